@@ -1,6 +1,5 @@
 //! The jobs queue: fetch a page, extract from it, store the result and settle the run.
 
-pub mod extract;
 mod model;
 mod pool;
 #[cfg(feature = "lambda")]

@@ -2,13 +2,12 @@
 
 use std::num::NonZero;
 
+use fetchonce_extract::STACK_SIZE;
 use fetchonce_shared::gates::Gates;
 use fetchonce_shared::ids::OrgId;
 use fetchonce_shared::work::Failure;
 use tokio::runtime::{Builder, Runtime};
 
-/// Room to recurse through the deepest page allowed. Only what is used takes memory.
-pub const STACK_SIZE: usize = 64 * 1024 * 1024;
 /// A tree takes many times the memory of its page, so pages above this size share a budget.
 const LARGE_PAGE: usize = 1024 * 1024;
 const LARGE_PAGES_AT_ONCE: u32 = 32 * 1024 * 1024;

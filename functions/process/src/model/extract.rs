@@ -6,7 +6,7 @@ use url::Url;
 
 use super::client::{Asker, Task};
 use super::conform::{conform, json_in};
-use crate::extract::Reading;
+use fetchonce_extract::Reading;
 
 const INSTRUCTIONS: &str = "Find the values that the schema asks for in the text. Use only what the text says, and null for a \
     value that it does not have. Write dates and times in ISO 8601.";

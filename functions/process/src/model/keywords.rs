@@ -9,7 +9,7 @@ use yake_rust::{Config, StopWords, get_n_best};
 
 use super::client::{Asker, Task};
 use super::conform::json_in;
-use crate::extract::Reading;
+use fetchonce_extract::Reading;
 
 const FEWEST: usize = 5;
 const MOST: usize = 15;

@@ -12,7 +12,7 @@ use fetchonce_shared::work::{ExtractOptions, Failure, Operation, Reason};
 use tokio::time::Instant;
 use url::Url;
 
-use crate::extract::Reading;
+use fetchonce_extract::Reading;
 
 pub async fn answer(
     model: Option<&Model>,

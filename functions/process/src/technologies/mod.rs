@@ -9,7 +9,7 @@ use rules::{RULES, Technology};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::extract::Source;
+use fetchonce_extract::Source;
 
 /// The start of an inline script or a list of classes says what it is.
 const LONGEST_READ: usize = 3000;

@@ -1,6 +1,7 @@
 //! One visit: the page is fetched over HTTP, the browser is given it only for the operations that
 //! need that, and a model comes last.
 
+mod extraction;
 mod parts;
 
 use std::sync::Arc;

@@ -9,8 +9,9 @@ use fetchonce_shared::rendering::{Capture, View};
 use fetchonce_shared::work::{Failure, Operation, Reason, Render, Work};
 use url::Url;
 
-use crate::extract::{Opened, Reading, Source};
+use super::extraction::{self, failure};
 use crate::technologies::{self, Evidence};
+use fetchonce_extract::{Input, Opened, Reading, Source};
 
 pub enum Drafted {
     /// With the `Content-Type` that makes a browser read the page as we did, if it is HTML.
@@ -48,7 +49,7 @@ pub fn from_response(
 ) -> Result<Drafted, Failure> {
     let must_render = work.option_needing_a_browser().is_some();
     let removals = if must_render { Vec::new() } else { work.page.removals() };
-    let source = match Source::open(page, &removals, deadline)? {
+    let source = match extraction::open(page, &removals, deadline)? {
         Opened::Forwards(next) => return Ok(Drafted::Forwards(next)),
         Opened::Source(source) => source,
     };
@@ -80,13 +81,13 @@ pub fn from_response(
                 Draft::Pending(reader.markdown().ok().map(|text| output(text.into())))
             }
             _ if renders => Draft::Pending(None),
-            Operation::Html => Draft::Done(output(source.html()?.into())),
+            Operation::Html => Draft::Done(output(source.html().map_err(failure)?.into())),
             Operation::Technologies => Draft::Done(output(
                 technologies::report(&Evidence::new(page, &source, None), &page.url).into(),
             )),
-            Operation::Meta => Draft::Done(output(source.meta()?.into())),
-            Operation::Markdown => Draft::Done(output(reader.markdown()?.into())),
-            _ => Draft::Read(reader.reading()?, output(Bytes::new())),
+            Operation::Meta => Draft::Done(output(source.meta().map_err(failure)?.into())),
+            Operation::Markdown => Draft::Done(output(reader.markdown().map_err(failure)?.into())),
+            _ => Draft::Read(reader.reading().map_err(failure)?, output(Bytes::new())),
         })
     };
     let content_type =
@@ -104,17 +105,18 @@ pub fn from_capture(
     let view = |view| {
         capture.views.get(&view).cloned().unwrap_or_else(|| Err(Failure::internal())).map(|taken| taken.0)
     };
-    let parsed = |of| Source::rendered(Page::html(capture.final_url.clone(), view(of)?), deadline);
+    let parsed =
+        |of| Source::rendered(Input::html(capture.final_url.clone(), view(of)?), deadline).map_err(failure);
     let flattened = parsed(View::Flattened);
     let reader = flattened.as_ref().map(Source::reader).map_err(Failure::clone);
     let output = |body: Bytes| Output { body, final_url: capture.final_url.clone(), rendered: true };
     let draft = |operation: Operation| {
         let reader = || reader.as_ref().map_err(Failure::clone);
         Ok(match operation {
-            Operation::Markdown => Draft::Done(output(reader()?.markdown()?.into())),
-            Operation::Meta => {
-                Draft::Done(output(flattened.as_ref().map_err(Failure::clone)?.meta()?.into()))
-            }
+            Operation::Markdown => Draft::Done(output(reader()?.markdown().map_err(failure)?.into())),
+            Operation::Meta => Draft::Done(output(
+                flattened.as_ref().map_err(Failure::clone)?.meta().map_err(failure)?.into(),
+            )),
             Operation::Technologies => {
                 let (source, globals) =
                     (parsed(View::Html)?, serde_json::from_slice(&view(View::Globals)?).ok());
@@ -122,7 +124,9 @@ pub fn from_capture(
                     technologies::report(&Evidence::new(page, &source, globals), &capture.final_url).into(),
                 ))
             }
-            _ if operation.asks_a_model() => Draft::Read(reader()?.reading()?, output(Bytes::new())),
+            _ if operation.asks_a_model() => {
+                Draft::Read(reader()?.reading().map_err(failure)?, output(Bytes::new()))
+            }
             _ => Draft::Done(output(view(views(operation)[0])?)),
         })
     };

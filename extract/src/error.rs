@@ -1,0 +1,16 @@
+use std::time::Instant;
+
+/// Why an input gave no result. A variant's text is a sentence for the caller.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    Timeout,
+    TooLarge,
+    BotChallenge,
+    Empty(&'static str),
+    Unsupported(String),
+}
+
+/// A thread cannot be stopped from outside, so long loops call this.
+pub fn in_time(deadline: Instant) -> Result<(), Error> {
+    if Instant::now() < deadline { Ok(()) } else { Err(Error::Timeout) }
+}
