@@ -1,4 +1,4 @@
-"""Measures what F1 cannot see: CPU time beside a peer, structure, word order and metadata."""
+"""Measures what F1 cannot see: CPU time beside a peer, structure, pictures, word order and metadata."""
 
 import argparse
 import json
@@ -9,13 +9,16 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+from urllib.parse import unquote
 
 import corpus
+import lxml.etree
 import lxml.html
 from labels import words
 from markdown_it import MarkdownIt
 
 TASKS = ("markdown", "peer", "meta", "sign_of_more")
+SHORTEST_PROSE = 25
 GFM = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
@@ -81,6 +84,43 @@ def structure(page: corpus.Page, markdown: str, tally: Counter[str]) -> None:
     tally.update({"pairs": len(order[1:]), "in order": sum(a < b for a, b in pairwise(order))})
 
 
+def pictures(page: corpus.Page, markdown: str, tally: Counter[str]) -> None:
+    """Counts the pictures that have wanted prose before and after them, and those of them that are kept.
+
+    An avatar between two posts has that too, so those with nothing unwanted in between are also counted apart.
+    """
+    truth = squashed(page.truth["text"])
+    given = unquote(markdown)
+    waiting: list[list[str]] = []
+    follows_wanted = is_unbroken = False
+    for event, element in lxml.etree.iterwalk(tree(page.html.read_text("utf-8", "replace")), events=("start", "end")):
+        if event == "start" and element.tag == "img" and (names := file_names(element)):
+            waiting.append(names)
+        text = squashed((element.text if event == "start" else element.tail) or "")
+        if not text or element.xpath("ancestor::figure | ancestor-or-self::figcaption"):
+            continue
+        is_wanted = text in truth
+        is_unbroken &= is_wanted
+        if len(text) >= SHORTEST_PROSE:
+            for names in waiting if follows_wanted and is_wanted else []:
+                is_kept = any(name in given for name in names)
+                for kind in ["pictures", "pictures in the text"][: 1 + is_unbroken]:
+                    tally.update({kind: 1, f"{kind} kept": is_kept})
+            waiting, follows_wanted, is_unbroken = [], is_wanted, True
+
+
+def file_names(image: Any) -> list[str]:
+    """What the picture's file may be called. An icon, a tracker and a hidden picture have no names."""
+    is_small = any(re.fullmatch(r"([12]?\d|3[012])(px)?", image.get(side, "")) for side in ("width", "height"))
+    is_hidden = image.xpath("ancestor-or-self::*[@hidden or contains(translate(@style, ' ', ''), 'display:none')]")
+    if is_small or is_hidden or "emoji" in image.get("class", ""):
+        return []
+    sources = [value for name, value in image.items() if re.search("src|original|lazy", name)]
+    addresses = [word for value in sources if not value.startswith("data:") for word in value.split()]
+    names = (unquote(address).split("?")[0].rstrip(",/").rsplit("/")[-1] for address in addresses)
+    return [name for name in names if not re.fullmatch(r"[\d.]*[wx]?|true|false|lazy", name)]
+
+
 def metadata(truth: dict[str, Any], meta: dict[str, Any]) -> dict[str, bool]:
     def plain(text: str | None) -> str:
         return " ".join((text or "").lower().split())
@@ -95,7 +135,7 @@ def metadata(truth: dict[str, Any], meta: dict[str, Any]) -> dict[str, bool]:
     return {field: is_right for field, is_right in right.items() if truth.get(field) and (field != "date" or is_day)}
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, out: Path | None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         pages = corpus.load([folder], Path(scratch))
         # Page by page in turn, so that a busy machine slows both alike.
@@ -103,7 +143,9 @@ def main(folder: Path) -> None:
         ours, peers, metas, signs = (answers[start :: len(TASKS)] for start in range(len(TASKS)))
         tally = Counter[str]()
         for page, answer, meta in zip(pages, ours, metas, strict=True):
-            structure(page, answer["result"], tally)
+            markdown = (out / folder.name / f"{page.truth['id']}.md").read_text("utf-8") if out else answer["result"]
+            structure(page, markdown, tally)
+            pictures(page, markdown, tally)
             for field, is_right in metadata(page.truth, json.loads(meta["result"] or "{}")).items():
                 tally.update({field: 1, f"{field} right": is_right})
     own, peer = (fmean(answer["ms"] for answer in of) for of in (ours, peers))
@@ -113,6 +155,7 @@ def main(folder: Path) -> None:
     ratios = [(f"{kind} intact", whole) for kind in ("code", "rows") for whole in (f"{kind} given", kind)]
     for part, whole in [
         *ratios,
+        *((f"{kind} kept", kind) for kind in ("pictures in the text", "pictures")),
         ("in order", "pairs"),
         *((f"{field} right", field) for field in ("title", "author", "date")),
     ]:
@@ -123,4 +166,5 @@ def main(folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    main(parser.parse_args().folder)
+    parser.add_argument("--out", type=Path, help="judge the cross-validated Markdown that training wrote here")
+    main(**vars(parser.parse_args()))

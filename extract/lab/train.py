@@ -1,42 +1,41 @@
 """Trains the content model, and writes what it gives on sites that it was not trained on.
 
-The sites are split into folds. Each stage learns from what the stages before it said of pages that
-they had not seen, as will be the case in use.
+The sites are split into folds. The forests learn from what the linear models said of pages that
+those had not seen, as will be the case in use.
 """
 
 import argparse
 import json
 import tempfile
-import zlib
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from multiprocessing import Pool
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import corpus
+import examples
 import lightgbm
 import numpy as np
-from labels import label, words
-from numpy.typing import NDArray
+from examples import FOLDS, Example, Floats
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 MODEL = Path(__file__).parent.parent / "src/content/model.json"
-FOLDS = 5
 BUCKETS = 1 << 17
 DEPTH = 6
 # A token that fewer sites use says more about those sites than about pages.
 FEWEST_SITES = 8
-TREES = {"first": 160, "second": 160}
+# Each linear model of blocks, and the inverse of how strongly its weights are held down.
+LINEAR = {"markup": 0.001, "inline": 0.01, "words": 0.03, "sections": 0.01}
+# The linear models that say nothing of a page in another language, or of one whose names a bundler made up.
+BLIND = {"": [], "words": ["words", "sections"], "names": ["markup", "inline"]}
 BOOSTING = {
     "objective": "cross_entropy",
-    "learning_rate": 0.12,
     "extra_trees": True,
     "max_depth": DEPTH,
     "num_leaves": 48,
     "min_data_in_leaf": 100,
     "min_sum_hessian_in_leaf": 100,
-    "lambda_l2": 300,
     "feature_fraction": 0.35,
     "max_bin": 63,
     "boost_from_average": False,
@@ -45,82 +44,97 @@ BOOSTING = {
     "seed": 1,
     "verbosity": -1,
 }
-
-Floats: TypeAlias = NDArray[np.floating[Any]]
+FORESTS: dict[str, dict[str, Any]] = {
+    "blocks": {"num_iterations": 320, "learning_rate": 0.08, "lambda_l2": 300},
+    "furniture": {"num_iterations": 96, "learning_rate": 0.2, "lambda_l2": 100},
+}
 
 
 class Training:
     def __init__(self, pages: list[corpus.Page], scratch: Path) -> None:
-        self.pages, self.scratch = pages, scratch
-        self.folds = [zlib.crc32(page.site.encode()) % FOLDS for page in pages]
+        self.scratch = scratch
+        self.folds = np.array(examples.folds_of(pages))
         # One model without each fold, and a last one from all of them.
-        self.models: list[dict[str, Any]] = [{"first": [], "second": []} for _ in range(FOLDS + 1)]
-        self.blocks = [answer["result"] for answer in corpus.run(page.job("blocks") for page in pages)]
-        self.labels, self.weights = [], []
-        for page, found in zip(pages, self.blocks, strict=True):
-            texts, truth = [words(text) for text in found["texts"]], words(page.truth["text"])
-            labels, sizes = np.array(label(texts, truth)), np.array([len(text) for text in texts])
-            # A block weighs what it can do to its page's score. Pages whose label is not in them count little.
-            trust = min(1, 0.1 + float(labels @ sizes) / max(1, len(truth))) ** 2
-            self.labels.append(labels)
-            self.weights.append(1000 * trust * np.minimum(1.8 * (sizes + 1) ** 0.8 / max(250, len(truth)), 0.08))
+        self.models: list[dict[str, Any]] = [{part: [] for part in FORESTS} for _ in range(FOLDS + 1)]
+        found = [answer["result"] for answer in corpus.run(page.job("blocks") for page in pages)]
+        with Pool() as pool:
+            self.examples: list[Example] = pool.starmap(examples.example, zip(pages, found, strict=True))
 
-    def fit(self, part: str, members: list[int], learn: Callable[[NDArray[np.intp], Floats, Floats], Any]) -> None:
-        """Has `learn` make this part of each model, from the rows of the pages numbered `members`."""
-        labels, weights = (np.concatenate([of[page] for page in members]) for of in (self.labels, self.weights))
-        folds = np.concatenate([np.full(len(self.labels[page]), self.folds[page]) for page in members])
+    def linear(self, part: str) -> None:
+        originals = [(page, of) for page, of in enumerate(self.examples) if not of.page.is_copy]
+        used = [(page, block) for page, of in originals for block in np.flatnonzero(of.weights)]
+        bags = [self.examples[page].found["bags"][part][block] for page, block in used]
+        sites = [self.examples[page].page.site for page, _ in used]
+        tokens, matrix = matrix_of(bags, sites, scaled=part != "markup")
+        labels = np.array([self.examples[page].labels[block] > 0.5 for page, block in used])
+        weights = np.array([self.examples[page].weights[block] for page, block in used])
+        folds = self.folds[[page for page, _ in used]]
         for left_out, model in enumerate(self.models):
             rows = np.flatnonzero(folds != left_out)
-            model[part] = learn(rows, labels[rows], weights[rows])
-        print("trained", part, flush=True)
+            fitted = LogisticRegression(C=LINEAR[part], max_iter=80, tol=1e-3)
+            fitted.fit(matrix[rows], labels[rows], weights[rows])
+            pairs = zip(tokens, fitted.coef_[0].round(2).tolist(), strict=True)
+            model[part] = [(token, weight) for token, weight in pairs if abs(weight) > 0.01]
 
-    def linear(self, part: str, column: int, strength: float) -> None:
-        bags = [block[column] for found in self.blocks for block in found["tokens"]]
-        used = {
-            (token, page.site)
-            for page, found in zip(self.pages, self.blocks, strict=True)
-            for block in found["tokens"]
-            for token in block[column]
-        }
-        common = sorted(token for token, sites in Counter(t for t, _ in used).items() if sites >= FEWEST_SITES)
-        sizes = np.array([len(bag) for bag in bags])
-        values = np.repeat(np.maximum(sizes, 1) ** -0.5, sizes) if part != "markup" else np.ones(sizes.sum())
-        shape = (len(bags), BUCKETS)
-        matrix = sparse.csr_matrix((values, [t for bag in bags for t in bag], [0, *sizes.cumsum()]), shape)[:, common]
-
-        def learn(rows: NDArray[np.intp], labels: Floats, weights: Floats) -> list[tuple[int, float]]:
-            fitted = LogisticRegression(C=strength, max_iter=80, tol=1e-3).fit(matrix[rows], labels > 0.5, weights)
-            pairs = zip(common, fitted.coef_[0].round(2).tolist(), strict=True)
-            return [(token, weight) for token, weight in pairs if abs(weight) > 0.01]
-
-        self.fit(part, list(range(len(self.pages))), learn)
+    def kinds(self) -> None:
+        bags = [of.found["bags"]["page"] for of in self.examples]
+        tokens, matrix = matrix_of(bags, [of.page.site for of in self.examples], scaled=True)
+        labels = np.array([of.kind for of in self.examples])
+        # A manual's pages are many and alike.
+        weights = np.array([0.1 if of.page.is_manual else 1 for of in self.examples])
+        for left_out, model in enumerate(self.models):
+            rows = np.flatnonzero(self.folds != left_out)
+            fitted = LogisticRegression(C=30, fit_intercept=False, class_weight="balanced", tol=1e-3)
+            fitted.fit(matrix[rows], labels[rows], weights[rows])
+            pairs = zip(tokens, fitted.coef_.T.round(1).tolist(), strict=True)
+            model["kinds"] = {token: of_kinds for token, of_kinds in pairs if max(map(abs, of_kinds)) > 0.25}
 
     def forest(self, part: str) -> None:
-        # Some pages come again with no word, or no class name, known: a page in another language,
-        # or one whose names a bundler made up.
-        variants = [(page, "") for page in range(len(self.pages))]
-        variants += [(page, "words") for page in range(0, len(self.pages), 6)]
-        variants += [(page, "markup") for page in range(3, len(self.pages), 12)]
+        # Some pages come again with some of the linear models blind.
+        count = len(self.examples)
+        variants = [(page, "") for page in range(count)]
+        variants += [(page, "words") for page in range(0, count, 6)]
+        variants += [(page, "names") for page in range(3, count, 12) if not self.examples[page].page.is_copy]
         path = self.scratch / f"{part}.rows"
-        files = {blind: self.saved(blind) for blind in ("", "words", "markup")}
-        corpus.run(
-            self.pages[page].job(f"{part}_rows", model=files[blind][self.folds[page]], rows=path)
+        files = {blind: self.saved(blind) for blind in BLIND}
+        task = "block_rows" if part == "blocks" else "region_rows"
+        answers = corpus.run(
+            self.examples[page].page.job(task, model=files[blind][self.folds[page]], rows=path)
             for page, blind in variants
         )
-        members = [page for page, _ in variants]
-        matrix = np.fromfile(path, np.float32).reshape(sum(len(self.labels[page]) for page in members), -1)
-
-        def learn(rows: NDArray[np.intp], labels: Floats, weights: Floats) -> list[Any]:
-            booster = lightgbm.train(BOOSTING, lightgbm.Dataset(matrix[rows], labels, weight=weights), TREES[part])
-            return [full_tree(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]]
-
-        self.fit(part, members, learn)
+        chosen = [self.examples[page] for page, _ in variants]
+        targets: list[tuple[Floats, Floats]] = [
+            (of.labels, of.weights) if part == "blocks" else examples.furniture(of, answer["result"])
+            for of, answer in zip(chosen, answers, strict=True)
+        ]
+        labels, weights = (np.concatenate(column) for column in zip(*targets, strict=True))
+        folds = np.repeat(self.folds[[page for page, _ in variants]], [len(of) for of, _ in targets])
+        matrix = np.fromfile(path, np.float32).reshape(len(labels), -1)
+        used = weights > 0
+        settings = BOOSTING | FORESTS[part]
+        data = lightgbm.Dataset(matrix[used], labels[used], weight=weights[used], params=settings)
+        for left_out, model in enumerate(self.models):
+            booster = lightgbm.train(settings, data.subset(np.flatnonzero(folds[used] != left_out).tolist()))
+            model[part] = [full_tree(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]]
 
     def saved(self, blind: str = "") -> list[Path]:
         paths = [self.scratch / f"{blind}{fold}.json" for fold in range(FOLDS)]
         for path, model in zip(paths, self.models, strict=False):
-            path.write_text(json.dumps({**model, blind: []} | ({"sections": []} if blind == "words" else {})))
+            path.write_text(json.dumps(model | {part: [] for part in BLIND[blind]}))
         return paths
+
+
+def matrix_of(bags: list[list[int]], sites: list[str], scaled: bool) -> tuple[list[int], Any]:
+    """The tokens that enough sites use, and a row of them for each bag."""
+    by_site = defaultdict[str, set[int]](set)
+    for bag, site in zip(bags, sites, strict=True):
+        by_site[site].update(bag)
+    counts = Counter(token for used in by_site.values() for token in used)
+    tokens = sorted(token for token, count in counts.items() if count >= FEWEST_SITES)
+    sizes = np.array([len(bag) for bag in bags])
+    values = np.repeat(np.maximum(sizes, 1) ** (-0.5 if scaled else 0.0), sizes)
+    columns = [token for bag in bags for token in bag]
+    return tokens, sparse.csr_matrix((values, columns, [0, *sizes.cumsum()]), (len(bags), BUCKETS))[:, tokens]
 
 
 def full_tree(root: dict[str, Any]) -> list[list[float]]:
@@ -131,7 +145,8 @@ def full_tree(root: dict[str, Any]) -> list[list[float]]:
         if at >= 1 << DEPTH:
             leaves[at - (1 << DEPTH)] = round(node["leaf_value"], 4)
             return
-        features[at], thresholds[at] = node.get("split_feature", 0), round(node.get("threshold", 0), 4)
+        features[at] = node.get("split_feature", 0)
+        thresholds[at] = round(node.get("threshold", 0), 4)
         place(node.get("left_child", node), 2 * at)
         place(node.get("right_child", node), 2 * at + 1)
 
@@ -142,14 +157,16 @@ def full_tree(root: dict[str, Any]) -> list[list[float]]:
 def main(corpora: list[Path], out: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         pages = corpus.load(corpora, Path(scratch))
-        training = Training(pages, Path(scratch))
-        training.linear("markup", 0, strength=0.001)
-        training.linear("words", 1, strength=0.03)
-        training.linear("sections", 2, strength=0.01)
-        training.forest("first")
-        training.forest("second")
+        # Without these, all that is plainly written would be taken for a manual.
+        copies = [corpus.plain_copy(page) for page in pages[::3] if not page.is_manual]
+        training = Training(pages + copies, Path(scratch))
+        for part in LINEAR:
+            training.linear(part)
+        training.kinds()
+        for part in FORESTS:
+            training.forest(part)
         models = training.saved()
-        jobs = (page.job("markdown", model=models[fold]) for page, fold in zip(pages, training.folds, strict=True))
+        jobs = (page.job("markdown", model=models[fold]) for page, fold in zip(pages, training.folds, strict=False))
         corpus.save(pages, corpus.run(jobs), out)
     MODEL.write_text(json.dumps(training.models[FOLDS], separators=(",", ":")) + "\n")
 

@@ -1,12 +1,10 @@
-//! Pages that stand in for the real one: a check for bots, or a shell that only scripts fill.
+//! Checks for bots, which stand in for the real page.
 
 use crate::Error;
 use html5ever::local_name;
 
-use super::content::Outline;
 use super::dom::Node;
 use super::parse::Document;
-use super::scripted::is_waiting;
 
 /// A challenge says little. A page with more text than this may be about one, but is not one.
 const MOST_TEXT: usize = 1200;
@@ -77,11 +75,4 @@ fn short_page_text(root: Node<'_>) -> Option<String> {
         text.extend([word, " "]);
     }
     Some(text.to_lowercase().replace('’', "'"))
-}
-
-/// Whether the page has scripts, and says no more than that it is waiting for them.
-pub fn is_script_shell(outline: &Outline<'_>) -> bool {
-    outline.texts().all(is_waiting)
-        && outline.document.dom.all(local_name!("script")).next().is_some()
-        && (outline.texts().next().is_some() || outline.document.dom.all(local_name!("img")).next().is_none())
 }

@@ -8,6 +8,8 @@ pub enum Error {
     BotChallenge,
     Empty(&'static str),
     Unsupported(String),
+    /// No element matched the selectors of what was to be included.
+    NoMatch,
 }
 
 /// A thread cannot be stopped from outside, so long loops call this.

@@ -7,9 +7,11 @@ pub mod dom;
 mod error;
 mod input;
 mod markdown;
+mod media;
 mod meta;
 mod parse;
 mod pdf;
+mod reader;
 mod refresh;
 mod scripted;
 mod source;
@@ -17,7 +19,8 @@ mod source;
 pub use error::Error;
 pub use input::Input;
 pub use parse::Document;
-pub use source::{Opened, Reader, Reading, Source};
+pub use reader::{Reader, Reading};
+pub use source::{Content, Opened, Source};
 
 /// How deeply a page's elements may nest.
 pub const MAX_DEPTH: usize = 4096;

@@ -70,6 +70,14 @@ impl Document {
         self.dom.root()
     }
 
+    /// Its scripts of structured data, but for those that were removed.
+    pub fn json_ld(&self) -> impl Iterator<Item = Node<'_>> {
+        let is_data = |script: &Node<'_>| {
+            script.attr("type").is_some_and(|kind| kind.to_ascii_lowercase().contains("ld+json"))
+        };
+        self.dom.all(local_name!("script")).filter(is_data).filter(|script| script.is_attached())
+    }
+
     pub fn resolve(&self, link: &str) -> Option<Url> {
         self.base.join(link.trim()).ok()
     }

@@ -34,21 +34,48 @@ pub fn has_scripts(dom: &Dom) -> bool {
     scripts(dom).next().is_some() || dom.root().descendants().any(has_handler)
 }
 
-/// A page's main content, as it is with no scripts.
-pub struct Content<'a> {
+/// A page's content, as it is with no scripts.
+pub struct Unscripted<'a> {
     outline: &'a Outline<'a>,
     kept: &'a [bool],
     length: usize,
+    /// Whether it is a part that the caller chose, which may well be short.
+    is_part: bool,
 }
 
-impl<'a> Content<'a> {
-    pub fn new(outline: &'a Outline<'a>, kept: &'a [bool]) -> Self {
+impl<'a> Unscripted<'a> {
+    pub fn new(outline: &'a Outline<'a>, kept: &'a [bool], is_part: bool) -> Self {
         let length = outline.texts().zip(kept).filter(|(_, kept)| **kept).map(|(text, _)| text.len()).sum();
-        Self { outline, kept, length }
+        Self { outline, kept, length, is_part }
     }
 
     pub fn is_shell(&self) -> bool {
-        self.length < SHELL || (self.length < 2 * SHELL && self.outline.texts().any(is_waiting))
+        let least = if self.is_part { 1 } else { SHELL };
+        self.length < least || (self.length < 2 * SHELL && self.outline.texts().any(is_waiting))
+    }
+
+    /// Whether the page has scripts, and apart from its headings says only that it is waiting for them.
+    pub fn only_waits(&self) -> bool {
+        let dom = &self.outline.document.dom;
+        let texts = || self.outline.texts().enumerate();
+        let says_more =
+            texts().any(|(at, text)| self.kept[at] && !self.outline.is_heading(at) && !is_waiting(text));
+        let is_blank = || texts().len() == 0 && !self.is_part && dom.all(local_name!("img")).next().is_none();
+        !says_more
+            && scripts(dom).next().is_some()
+            && (texts().any(|(_, text)| is_waiting(text)) || is_blank())
+    }
+
+    /// Whether each block is content, and no "Loading..." that a script was to replace.
+    pub fn without_notices(&self) -> Vec<bool> {
+        let has_scripts = scripts(&self.outline.document.dom).next().is_some();
+        let is_notice = |at: usize, text: &str| {
+            has_scripts
+                && (text.ends_with("...") || text.ends_with('…'))
+                && self.outline.is_plain(at)
+                && is_waiting(text)
+        };
+        self.outline.texts().enumerate().map(|(at, text)| self.kept[at] && !is_notice(at, text)).collect()
     }
 
     /// The first sign that a browser would show more.
@@ -113,6 +140,9 @@ impl<'a> Content<'a> {
         let (tag, id, length) = (element.tag(), element.attr("id").filter(|id| id.len() > 1), self.length);
         let says_so = element.attr("aria-busy") == Some("true")
             || element.attr("hx-trigger").is_some_and(|when| when.contains("load"));
+        if tag == "table" && has_no_rows(element) && self.has(element) {
+            return Some("an empty table");
+        }
         if !says_so && !self.outline.span(element).is_empty() {
             return None;
         }
@@ -152,10 +182,29 @@ impl<'a> Content<'a> {
     }
 }
 
+/// Whether a table has a place for rows, and nothing in it.
+fn has_no_rows(table: Node<'_>) -> bool {
+    let is_filled =
+        |node: Node<'_>| node.tag() == "img" || node.text().is_some_and(|text| !text.trim().is_empty());
+    let mut bodies = table.elements().filter(|part| part.tag() == "tbody");
+    // Empty cells with no head above them are a layout's spacers.
+    let is_spacer = table.elements().all(|part| part.tag() == "tbody")
+        && table.descendants().take(8).any(|node| node.tag() == "td");
+    let has_data = |body: Node<'_>| body.walk(|node| node.tag() != "th").any(is_filled);
+    !is_spacer && !bodies.any(has_data)
+}
+
 /// Whether `text` says that the page waits for its scripts.
 pub fn is_waiting(text: &str) -> bool {
     let text = if text.len() <= 160 { text.to_lowercase() } else { String::new() };
-    (text.len() < 40 && WAITS.split('|').any(|start| text.starts_with(start)))
+    // "Loading dock closed" is no such notice.
+    let is_notice = |rest: &str| {
+        rest.ends_with("...")
+            || rest.ends_with('…')
+            || rest.split_whitespace().count() < 2
+            || rest.contains("wait")
+    };
+    (text.len() < 60 && WAITS.split('|').filter_map(|start| text.strip_prefix(start)).any(is_notice))
         || (text.contains("javascript")
             && ["enable", "require", "turn on", "disabled"].iter().any(|verb| text.contains(verb)))
 }

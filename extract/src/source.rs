@@ -1,15 +1,25 @@
 //! An input, parsed once, and all that can be read from it.
 
-use std::cell::OnceCell;
 use std::time::Instant;
 
 use html5ever::local_name;
 use url::Url;
 
-use crate::content::{self, Model, Outline};
+use crate::content::Model;
+use crate::dom::NodeId;
 use crate::input::{self, Kind};
-use crate::scripted::{self, Content};
-use crate::{Document, Error, Input, challenge, dom, markdown, meta, pdf, refresh};
+use crate::{Document, Error, Input, Reader, challenge, dom, meta, pdf, refresh, scripted};
+
+/// What of a page its Markdown has.
+#[derive(Clone, Default)]
+pub enum Content {
+    #[default]
+    Main,
+    /// All that a reader could see.
+    All,
+    /// What these selectors match.
+    Matching(Vec<String>),
+}
 
 pub enum Opened {
     Source(Box<Source>),
@@ -19,51 +29,50 @@ pub enum Opened {
 
 /// A page, parsed once for every operation.
 pub struct Source {
-    input: Input,
-    kind: Kind,
+    pub(crate) input: Input,
+    pub(crate) kind: Kind,
     /// Blank unless the page is HTML.
     pub document: Document,
     is_changed: bool,
-    deadline: Instant,
-}
-
-/// A source's main content, worked out when it is first asked for.
-pub struct Reader<'a> {
-    source: &'a Source,
-    model: &'a Model,
-    choice: OnceCell<Result<(Outline<'a>, Vec<bool>), Error>>,
-    markdown: OnceCell<Result<String, Error>>,
-}
-
-/// What a language model is given of a page.
-pub struct Reading {
-    pub markdown: String,
-    pub json_ld: Vec<String>,
-    pub language: Option<String>,
+    pub(crate) content: Content,
+    /// The elements that [`Content::Matching`] found.
+    pub(crate) included: Vec<NodeId>,
+    pub(crate) deadline: Instant,
 }
 
 impl Source {
     /// `removals` are selectors.
-    pub fn open(input: Input, removals: &[String], deadline: Instant) -> Result<Opened, Error> {
+    pub fn open(
+        input: Input,
+        content: Content,
+        removals: &[String],
+        deadline: Instant,
+    ) -> Result<Opened, Error> {
         let kind = Kind::of(&input)?;
-        let mut source = Self::parse(input, kind, deadline)?;
+        let mut source = Self::parse(input, kind, content, deadline)?;
         if let Some(target) = refresh::target(&source.document) {
             return Ok(Opened::Forwards(target));
         }
-        source.is_changed = source.document.dom.remove(removals, deadline)?;
+        let removed = source.document.dom.select(removals, deadline)?;
+        source.is_changed = !removed.is_empty();
+        removed.into_iter().for_each(|id| source.document.dom.detach(id));
         Ok(Opened::Source(Box::new(source)))
     }
 
     /// For HTML that a browser has written out.
-    pub fn rendered(input: Input, deadline: Instant) -> Result<Self, Error> {
-        Self::parse(input, Kind::Html, deadline)
+    pub fn rendered(input: Input, content: Content, deadline: Instant) -> Result<Self, Error> {
+        Self::parse(input, Kind::Html, content, deadline)
     }
 
-    fn parse(input: Input, kind: Kind, deadline: Instant) -> Result<Self, Error> {
+    fn parse(input: Input, kind: Kind, content: Content, deadline: Instant) -> Result<Self, Error> {
         let document =
             if kind == Kind::Html { Document::parse(&input, deadline)? } else { Document::blank(&input.url) };
         challenge::check(&document)?;
-        Ok(Self { input, kind, document, is_changed: false, deadline })
+        let included = match &content {
+            Content::Main | Content::All => Vec::new(),
+            Content::Matching(selectors) => document.dom.select(selectors, deadline)?,
+        };
+        Ok(Self { input, kind, document, is_changed: false, content, included, deadline })
     }
 
     pub fn is_html(&self) -> bool {
@@ -109,58 +118,10 @@ impl Source {
     }
 
     pub fn reader_with<'a>(&'a self, model: &'a Model) -> Reader<'a> {
-        Reader { source: self, model, choice: OnceCell::new(), markdown: OnceCell::new() }
+        Reader::new(self, model)
     }
 }
 
-impl<'a> Reader<'a> {
-    fn choice(&self) -> Result<&(Outline<'a>, Vec<bool>), Error> {
-        let choose = || {
-            let outline = Outline::of(&self.source.document);
-            content::select(&outline, self.model, self.source.deadline).map(|kept| (outline, kept))
-        };
-        self.choice.get_or_init(choose).as_ref().map_err(Error::clone)
-    }
-
-    /// Any sign that scripts or frames supply main content.
-    pub fn sign_of_more(&self) -> Option<&'static str> {
-        self.choice().ok().and_then(|(outline, kept)| Content::new(outline, kept).sign_of_more())
-    }
-
-    /// Whether the page says next to nothing without them.
-    pub fn is_only_a_shell(&self) -> bool {
-        self.choice().is_ok_and(|(outline, kept)| Content::new(outline, kept).is_shell())
-    }
-
-    pub fn markdown(&self) -> Result<String, Error> {
-        let Source { input, kind, deadline, .. } = self.source;
-        let convert = || match kind {
-            Kind::Pdf => pdf::markdown(input),
-            Kind::Text => non_empty(input::text(input)),
-            Kind::Html => match self.choice()? {
-                (outline, _) if challenge::is_script_shell(outline) => {
-                    Err(Error::Empty("The page has no content but what its scripts are to add."))
-                }
-                (outline, kept) => non_empty(markdown::render(outline, kept.clone(), *deadline)?),
-            },
-        };
-        self.markdown.get_or_init(convert).clone()
-    }
-
-    pub fn reading(&self) -> Result<Reading, Error> {
-        let dom = &self.source.document.dom;
-        let data = dom
-            .all(local_name!("script"))
-            .filter(|script| script.attr("type").is_some_and(|kind| kind.contains("ld+json")));
-        let language = dom.all(local_name!("html")).find_map(|html| html.attr("lang")).map(str::to_lowercase);
-        Ok(Reading {
-            markdown: self.markdown()?,
-            json_ld: data.map(|script| dom::squeeze(script.own_text())).collect(),
-            language,
-        })
-    }
-}
-
-fn non_empty(result: String) -> Result<String, Error> {
+pub(crate) fn non_empty(result: String) -> Result<String, Error> {
     if result.trim().is_empty() { Err(Error::Empty("The page has no content.")) } else { Ok(result) }
 }

@@ -16,7 +16,7 @@ browser_tools() {
   fi
   if ! cmp -s scripts/requirements/npm.txt "$tools/npm/installed.txt"; then
     mkdir -p "$tools/npm"
-    xargs npm install --silent --no-audit --no-fund --prefix "$tools/npm" <scripts/requirements/npm.txt
+    xargs npm install --silent --ignore-scripts --no-audit --no-fund --prefix "$tools/npm" <scripts/requirements/npm.txt
     cp scripts/requirements/npm.txt "$tools/npm/installed.txt"
   fi
 }

@@ -14,6 +14,9 @@ use crate::work::{Failure, Work};
 /// Lambda's limit on a request or a reply, less room for what is around it.
 pub const LARGEST_PAYLOAD: usize = 5_500_000;
 
+/// In [`View::Flattened`], the attribute of each element that `include_selectors` matched in the live page.
+pub const INCLUDED: &str = "data-fetchonce-included";
+
 #[async_trait]
 pub trait Renderer: Send + Sync {
     async fn render(&self, order: Order) -> Result<Capture, Failure>;

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use fetchonce_extract::Input;
-use fetchonce_extract::content::{Context, Features, Model, Outline, Row};
-use fetchonce_extract::{Document, Opened, STACK_SIZE, Source};
+use fetchonce_extract::content::{Bags, Extent, Features, Model, Outline, Row, furniture};
+use fetchonce_extract::{Content, Document, Opened, STACK_SIZE, Source};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
@@ -31,9 +31,11 @@ struct Job {
 #[serde(rename_all = "snake_case")]
 enum Task {
     Blocks,
-    FirstRows,
-    SecondRows,
+    BlockRows,
+    RegionRows,
     Markdown,
+    /// The Markdown of all that is visible.
+    Everything,
     Meta,
     SignOfMore,
     #[cfg(feature = "peers")]
@@ -63,40 +65,49 @@ fn serve() -> anyhow::Result<()> {
 
 fn run(job: &Job, page: &Input, model: &Model) -> anyhow::Result<Value> {
     let deadline = Instant::now() + Duration::from_secs(60);
-    let open = || match Source::open(page.clone(), &[], deadline) {
+    let content = if matches!(job.task, Task::Everything) { Content::All } else { Content::Main };
+    let open = || match Source::open(page.clone(), content.clone(), &[], deadline) {
         Ok(Opened::Source(source)) => Some(source),
         _ => None,
     };
     Ok(match job.task {
-        Task::Markdown => {
+        Task::Markdown | Task::Everything => {
             open().and_then(|source| source.reader_with(model).markdown().ok()).unwrap_or_default().into()
         }
         Task::Meta => open().and_then(|source| source.meta().ok()).unwrap_or_default().into(),
         Task::SignOfMore => open().and_then(|source| source.reader_with(model).sign_of_more()).into(),
         #[cfg(feature = "peers")]
         Task::Peer => peer(page).into(),
-        _ => describe(job, &Document::parse(page, deadline).unwrap_or(Document::blank(&page.url)), model)?,
+        Task::Blocks | Task::BlockRows | Task::RegionRows => {
+            describe(job, &Document::parse(page, deadline).unwrap_or(Document::blank(&page.url)), model)?
+        }
     })
 }
 
+/// What the trainer needs of a page. Rows go to the job's file, and the rest is returned.
 fn describe(job: &Job, document: &Document, model: &Model) -> anyhow::Result<Value> {
-    let outline = Outline::of(document);
+    let outline = Outline::of(document, Extent::Page);
     let Some(path) = &job.rows else {
-        return Ok(
-            json!({"texts": outline.texts().collect::<Vec<_>>(), "tokens": Features::tokens(&outline)}),
-        );
+        return Ok(json!({"texts": outline.texts().collect::<Vec<_>>(), "bags": Bags::of(&outline)}));
     };
-    let (features, mut row, mut bytes) = (Features::of(&outline, model), Row::default(), Vec::new());
-    let context = matches!(job.task, Task::SecondRows).then(|| Context::of(&features, model));
-    for block in 0..outline.texts().len() {
-        match &context {
-            Some(context) => context.describe(block, &mut row),
-            None => features.describe(block, &mut row),
+    let features = Features::of(&outline, model);
+    let mut bytes = Vec::new();
+    let mut write = |row: &Row| bytes.extend(row.values().iter().flat_map(|value| value.to_le_bytes()));
+    let mut spans = Vec::new();
+    if matches!(job.task, Task::RegionRows) {
+        furniture::describe_all(&features, |row, [own, parent]| {
+            write(row);
+            spans.push([own.start, own.end, parent.start, parent.end]);
+        });
+    } else {
+        let mut row = Row::default();
+        for block in 0..outline.texts().len() {
+            features.describe(block, &mut row);
+            write(&row);
         }
-        bytes.extend(row.values().iter().flat_map(|value| value.to_le_bytes()));
     }
     std::fs::File::options().create(true).append(true).open(path)?.write_all(&bytes)?;
-    Ok(Value::Null)
+    Ok(json!(spans))
 }
 
 #[cfg(feature = "peers")]

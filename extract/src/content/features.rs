@@ -1,50 +1,34 @@
-//! The numbers that describe a block to the first forest. Any change here needs a new training.
+//! The numbers that describe a block to its forest. Any change here needs a new training.
+//! None of them says how far down the page a block is.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::layout::{Layout, Region};
-use super::model::Model;
-use super::outline::{Block, Outline, Shape};
+use super::bags;
+use super::cards::Cards;
+use super::hints::{Hint, Hints};
+use super::layout::{Layout, ROOT, Region};
+use super::model::{KINDS, Kind, Model, Row};
+use super::outline::{Outline, Shape};
 use super::subject::Subject;
-use super::sums::{Sums, share};
-use super::tokens::{CLUTTER_HINTS, HINT_COUNT, Token, TokenSet};
+use super::sums::share;
+use super::tokens::{self, TokenSet};
+use super::totals::{Measure, Total, Totals};
 use super::wording::{self, Wording};
 
-/// The hint families whose share of the whole page tells what kind of page it is.
-const TELLING_HINTS: [u32; 7] = [4, 5, 17, 18, 22, 24, 25];
-
-pub struct Row {
-    values: [f32; 256],
-    length: u8,
-}
-
-impl Default for Row {
-    fn default() -> Self {
-        Self { values: [0.0; 256], length: 0 }
-    }
-}
-
-impl Row {
-    pub fn values(&self) -> &[f32] {
-        &self.values[..usize::from(self.length)]
-    }
-
-    pub(super) fn at(&self, feature: u8) -> f32 {
-        self.values[usize::from(feature)]
-    }
-
-    pub(super) fn add(&mut self, values: &[f32]) {
-        self.values[usize::from(self.length)..][..values.len()].copy_from_slice(values);
-        self.length += values.len() as u8;
-    }
-}
+/// The hints whose share of the whole page tells what kind of page it is.
+const TELLING_HINTS: [Hint; 7] =
+    [Hint::MainTag, Hint::ArticleTag, Hint::Comment, Hint::Post, Hint::Byline, Hint::Card, Hint::Product];
+/// A set of phrases that filled up would make every phrase look repeated.
+const BLOCKS_REMEMBERED: usize = 1500;
+/// Bytes of prose that make an article.
+const LEAST_PROSE: f32 = 100.0;
 
 /// Totals over the blocks that share a template.
 #[derive(Clone, Default)]
-pub(super) struct Kin {
+struct Kin {
     count: f32,
-    pub length: f32,
+    length: f32,
     linked: f32,
     weight: f32,
     repeats: f32,
@@ -53,186 +37,212 @@ pub(super) struct Kin {
 pub struct Features<'a> {
     pub(super) outline: &'a Outline<'a>,
     pub(super) layout: Layout,
-    pub(super) lengths: Sums,
-    pub(super) kin: Vec<Kin>,
+    pub(super) totals: Totals,
+    pub(super) cards: Cards,
+    kin: Vec<Kin>,
     /// For each block, the last heading up to it.
-    pub(super) headings: Vec<u32>,
+    headings: Vec<u32>,
     /// The block that is the page's headline, if any is.
     pub(super) headline: Option<usize>,
-    wordings: Vec<Wording>,
-    sections: Vec<[f32; 2]>,
-    declared: Sums,
+    pub(super) wordings: Vec<Wording>,
+    /// For each block, the weights of the headings above it.
+    pub(super) sections: Vec<[f32; 2]>,
+    /// The chance that the page is of each kind.
+    pub(super) kinds: [f32; KINDS],
     /// For each block, how many have its text: before it, and in all.
     repeats: Vec<(u16, u16)>,
-    linked: Sums,
-    prose: Sums,
-    weights: Sums,
-    images: Sums,
+    /// The blocks of the `<article>` that has the headline and some prose, if one has.
+    article: Option<Range<usize>>,
+    whole: Total,
     page: Vec<f32>,
 }
 
 impl<'a> Features<'a> {
     pub fn of(outline: &'a Outline<'a>, model: &Model) -> Self {
-        let (blocks, subject) = (&outline.blocks, Subject::of(outline.document));
+        let subject = Subject::of(outline.document);
         let layout = Layout::of(outline, &model.markup.0, |_, _| {});
-        let mut seen = TokenSet::of([].into_iter());
-        let word = |(index, text)| {
-            // A set that filled up would make every phrase look repeated.
-            if index % 1500 == 1499 {
-                seen = TokenSet::of([].into_iter());
-            }
-            Wording::of(text, &model.words.0, &subject, &mut seen)
-        };
-        let wordings: Vec<_> = outline.texts().enumerate().map(word).collect();
-        let sections = sections(outline, |heading| wording::weigh(heading, &model.sections.0));
+        let wordings = wordings(outline, &subject, model);
+        let totals = Totals::of(outline, &layout, &wordings);
+        let cards = Cards::of(outline, &layout, &totals);
         let repeats = repeats(outline);
-        let mut kin = vec![Kin::default(); layout.templates];
-        let (mut headings, mut hinted) = (Vec::with_capacity(blocks.len()), [0.0; TELLING_HINTS.len()]);
-        for (index, block) in blocks.iter().enumerate() {
-            let (home, length) = (layout.home(index), block.length as f32);
-            let kin = &mut kin[home.template as usize];
-            (kin.count, kin.length, kin.linked) =
-                (kin.count + 1.0, kin.length + length, kin.linked + block.linked as f32);
+        let mut kin = vec![Kin::default(); layout.copies.len()];
+        let mut headings = Vec::with_capacity(wordings.len());
+        let mut hinted = [0.0; TELLING_HINTS.len()];
+        for (index, block) in outline.blocks.iter().enumerate() {
+            let leaf = layout.leaf(index);
+            let kin = &mut kin[leaf.template as usize];
+            kin.count += 1.0;
+            kin.length += block.length as f32;
+            kin.linked += block.linked as f32;
             kin.weight += wordings[index].weight;
             kin.repeats += f32::from(repeats[index].1 > 1);
             let is_heading = matches!(block.shape, Shape::Heading(_));
             headings.push(if is_heading { index as u32 } else { headings.last().copied().unwrap_or(0) });
             for (total, hint) in hinted.iter_mut().zip(TELLING_HINTS) {
-                *total += length * (home.hints_above >> hint & 1) as f32;
+                *total += block.length as f32 * f32::from(leaf.hints_above.has(hint));
             }
         }
-        let sums = |value: &dyn Fn(usize) -> f32| Sums::of((0..blocks.len()).map(value));
-        let (lengths, linked) = (sums(&|at| blocks[at].length as f32), sums(&|at| blocks[at].linked as f32));
-        let prose = sums(&|at| (blocks[at].length - blocks[at].linked).saturating_sub(60) as f32);
+        let whole = totals.over(layout.regions[ROOT].span());
+        let kinds = model.kinds.chances(bags::page(outline, &layout, &subject).iter());
         let mut page = subject.features;
-        page.extend(hinted.map(|total| share(total, lengths.total())));
-        let prices = wordings.iter().filter(|wording| wording.prices > 0 && wording.words < 8).count();
-        page.extend([prose.total(), share(prose.total(), lengths.total()), prices as f32]);
+        page.extend(kinds);
+        page.extend(hinted.map(|total| share(total, whole[Measure::Length])));
+        page.extend([whole[Measure::Prose], whole.per_byte(Measure::Prose), whole[Measure::Prices]]);
+        page.extend([whole.per_byte(Measure::Code), layout.markup.iter().count() as f32]);
+        page.extend(cards.features);
+        page.push(cards.teaser_share(&totals, layout.regions[ROOT].span()));
+        let headline = headline(outline, &layout, &wordings);
         Self {
-            headline: headline(outline, &layout, &wordings),
-            weights: sums(&|at| {
-                (wordings[at].weight + layout.home(at).path_weight) * blocks[at].length as f32
+            headline,
+            article: headline.and_then(|headline| article(outline, &totals, headline)),
+            sections: bags::sections(outline, |heading| {
+                tokens::weigh(wording::words(heading), &model.sections.0)
             }),
-            declared: sums(&|at| wordings[at].declared * blocks[at].length as f32),
-            images: sums(&|at| f32::from(blocks[at].images)),
             outline,
             layout,
-            lengths,
+            totals,
+            cards,
             kin,
             headings,
             wordings,
-            sections,
+            kinds,
             repeats,
-            linked,
-            prose,
+            whole,
             page,
         }
     }
 
-    /// Each block's tokens for training the linear models: of its markup, its words and its headings.
-    pub fn tokens(outline: &Outline<'_>) -> Vec<[Vec<Token>; 3]> {
-        let words = |text: &str| wording::words(text).collect::<Vec<_>>();
-        let all = outline.texts().zip(sections(outline, words));
-        let mut all: Vec<_> =
-            all.map(|(text, [near, far])| [Vec::new(), words(text), [near, far].concat()]).collect();
-        Layout::of(outline, &Model::built_in().markup.0, |block, markup| all[block][0] = markup.to_vec());
-        all
+    pub(super) fn chance_of(&self, kind: Kind) -> f32 {
+        self.kinds[kind as usize]
+    }
+
+    /// One if these blocks are outside it, zero if not, and minus one if the page has no such article.
+    pub(super) fn outside_article(&self, run: Range<usize>) -> f32 {
+        self.article
+            .as_ref()
+            .map_or(-1.0, |article| f32::from(run.end <= article.start || run.start >= article.end))
+    }
+
+    /// Whether these blocks are teasers on a page that has an article of its own: outside it, or under
+    /// a name or a heading such as "Related". On any other page, teasers may well be the content.
+    pub(super) fn are_stray_teasers(&self, run: Range<usize>) -> bool {
+        const DISMISSIVE: f32 = -1.5;
+        let is_dismissed = || {
+            let last = run.end - 1;
+            let is_named = self.layout.leaf(last).near_hints.has(Hint::Related);
+            let is_headed = self.sections[last].iter().any(|weight| *weight < DISMISSIVE);
+            (is_named || is_headed)
+                && self.cards.prose_outside >= 2.0 * LEAST_PROSE
+                && self.headings[last] as usize > self.headline.unwrap_or(0)
+        };
+        self.cards.teaser_share(&self.totals, run.clone()) > 0.7
+            && (self.outside_article(run.clone()) > 0.0 || is_dismissed())
     }
 
     pub fn describe(&self, index: usize, row: &mut Row) {
-        row.length = 0;
+        row.clear();
         self.add_own(index, row);
         self.add_place(index, row);
-        let (home, kin) = (self.layout.home(index), &self.kin[self.layout.home(index).template as usize]);
-        row.add(&[home.own_weight, home.path_weight, f32::from(home.depth), f32::from(home.wrappers)]);
-        row.add(&std::array::from_fn::<_, HINT_COUNT, _>(|hint| (home.near_hints >> hint & 1) as f32));
-        row.add(&[4, 5, 23].map(|hint| (home.hints_above >> hint & 1) as f32));
-        row.add(&[(home.near_hints & CLUTTER_HINTS).count_ones() as f32]);
-        row.add(&[kin.count, share(kin.length, self.lengths.total()), kin.length / kin.count]);
+        let leaf = self.layout.leaf(index);
+        row.add(&[leaf.own_weight, leaf.path_weight, f32::from(leaf.depth), f32::from(leaf.wrappers)]);
+        row.add(&leaf.near_hints.flags());
+        row.add(
+            &[Hint::MainTag, Hint::ArticleTag, Hint::Content]
+                .map(|hint| f32::from(leaf.hints_above.has(hint))),
+        );
+        row.add(&[leaf.near_hints.shared_with(Hints::CLUTTER) as f32, leaf.peers as f32]);
+        let kin = &self.kin[leaf.template as usize];
+        row.add(&[kin.count, share(kin.length, self.whole[Measure::Length]), kin.length / kin.count]);
         row.add(&[share(kin.linked, kin.length), kin.weight / kin.count, kin.repeats / kin.count]);
         for region in self.layout.around(index).skip(1).take(3) {
             self.add_run(region.span(), row);
-            row.add(&[
-                region.own_weight,
-                self.layout.copies(region),
-                share((index - region.span().start) as f32, region.span().len() as f32),
-            ]);
+            row.add(&[region.own_weight, self.layout.copies[region.template as usize] as f32]);
         }
         self.add_run(index.saturating_sub(4)..index, row);
         self.add_run(index + 1..index + 5, row);
         for other in [index.wrapping_sub(1), index + 1, self.headings[index] as usize] {
             row.add(&self.outline.blocks.get(other).map_or([-1.0; 4], |block| {
-                [
-                    block.length as f32,
-                    block.linked as f32 / block.length as f32,
-                    block.shape.rank(),
-                    self.wordings[other].weight,
-                ]
+                let length = block.length as f32;
+                [length, block.linked as f32 / length, block.shape.rank(), self.wordings[other].weight]
             }));
         }
+        self.cards.describe(self.layout.leaves[index] as usize, &self.layout, &self.totals, row);
+        row.add(&[
+            self.cards.teaser_share(&self.totals, index..index + 1),
+            self.outside_article(index..index + 1),
+        ]);
         row.add(&self.page);
     }
 
     fn add_own(&self, index: usize, row: &mut Row) {
-        let (block, wording, (before, copies)) =
-            (&self.outline.blocks[index], &self.wordings[index], self.repeats[index]);
-        let (length, words) = (block.length as f32, f32::from(wording.words));
-        row.add(&[length, block.linked as f32 / length, block.bold as f32 / length, block.shape.rank()]);
+        let block = &self.outline.blocks[index];
+        let wording = &self.wordings[index];
+        let (before, copies) = self.repeats[index];
+        row.add(&[block.length as f32, block.shape.rank()]);
         row.add(
-            &[block.links, block.images, wording.stops, wording.commas, wording.prices, wording.ending]
-                .map(f32::from),
+            &[block.linked, block.anchored, block.bold, block.code]
+                .map(|part| part as f32 / block.length as f32),
         );
-        row.add(&[wording.digits, wording.capitals].map(|count| share(f32::from(count), words)));
-        row.add(&[wording.declared, wording.repeated, self.sections[index][0], self.sections[index][1]]);
-        row.add(&[
-            wording.weight,
-            wording.in_title,
-            wording.in_description,
-            f32::from(before),
-            f32::from(copies),
-        ]);
+        row.add(&[block.links, block.images, block.controls, block.pagers].map(f32::from));
+        row.add(&[wording.stops, wording.commas, wording.prices, wording.ending as u8].map(f32::from));
+        row.add(&[wording.digits, wording.capitals].map(|count| share(count.into(), wording.words.into())));
+        row.add(&[wording.declared, wording.repeated, wording.in_title, wording.in_description]);
+        row.add(&[wording.weight, wording.inline_weight, before.into(), copies.into()]);
+        row.add(&self.sections[index]);
     }
 
+    /// Its place in the tree: how far up it meets the headline, and the part that has most of the prose.
     fn add_place(&self, index: usize, row: &mut Row) {
-        let (total, headline) = (self.lengths.total(), self.headline.unwrap_or(0));
-        let between = self.lengths.over(headline..index);
-        row.add(&[
-            share(self.lengths.over(0..index), total),
-            share(self.prose.over(0..index), self.prose.total()),
-        ]);
-        row.add(&[index as f32 - headline as f32, between, (index - self.headings[index] as usize) as f32]);
-        // How far up it meets the headline, and the part of the page that has most of the prose.
-        let up_to = |found: &dyn Fn(&Region) -> bool| {
-            let mut around = self.layout.around(index).take(12).zip(0_u8..);
-            around.find(|(region, _)| found(region)).map_or([12.0, 1.0], |(region, steps)| {
-                [f32::from(steps), self.lengths.over(region.span()) / total]
+        const FURTHEST: u8 = 12;
+        let up_to = |is_found: &dyn Fn(&Region) -> bool| {
+            let found = self.layout.around(index).zip(0..FURTHEST).find(|(region, _)| is_found(region));
+            found.map_or([FURTHEST.into(), 1.0, 1.0], |(region, steps)| {
+                let part = |measure| share(self.totals.one(measure, region.span()), self.whole[measure]);
+                [steps.into(), part(Measure::Length), part(Measure::Prose)]
             })
         };
+        let headline = self.headline.unwrap_or(0);
+        row.add(&[self.headline.map_or(2.0, |headline| f32::from(index.cmp(&headline) as i8))]);
         row.add(&up_to(&|region| region.span().contains(&headline)));
-        row.add(&up_to(&|region| self.prose.over(region.span()) * 2.0 >= self.prose.total()));
+        let prose = self.whole[Measure::Prose];
+        row.add(&up_to(&|region| self.totals.one(Measure::Prose, region.span()) * 2.0 >= prose));
     }
 
     fn add_run(&self, run: Range<usize>, row: &mut Row) {
-        let [length, linked, prose, weight, images] =
-            [&self.lengths, &self.linked, &self.prose, &self.weights, &self.images]
-                .map(|sums| sums.over(run.clone()));
-        let count = run.len() as f32;
-        row.add(&[length, share(length, count), share(linked, length), share(prose, self.prose.total())]);
-        row.add(&[share(weight, length), share(images, count), share(self.declared.over(run), length)]);
+        row.add(&[self.cards.teaser_share(&self.totals, run.clone())]);
+        let total = self.totals.over(run);
+        row.add(&[
+            total[Measure::Length],
+            total.per_block(Measure::Length),
+            total.per_block(Measure::Images),
+        ]);
+        row.add(&[share(total[Measure::Prose], self.whole[Measure::Prose])]);
+        row.add(&[Measure::Linked, Measure::Declared].map(|measure| total.per_byte(measure)));
+        row.add(&[total.per_byte(Measure::Words) + total.per_byte(Measure::Markup)]);
     }
 }
 
-/// For each block, what `read` makes of the last heading up to it, and of the last of a higher rank.
-fn sections<T: Clone + Default>(outline: &Outline<'_>, read: impl Fn(&str) -> T) -> Vec<[T; 2]> {
-    let mut open: Vec<(u8, T)> = Vec::new();
-    let above = |block: &Block| {
-        if let Shape::Heading(level) = block.shape {
-            open.retain(|(outer, _)| *outer < level);
-            open.push((level, if level > 1 { read(outline.text_of(block)) } else { T::default() }));
+fn article(outline: &Outline<'_>, totals: &Totals, headline: usize) -> Option<Range<usize>> {
+    let heading = outline.document.dom.node(outline.blocks[headline].element);
+    let articles = heading.ancestors().filter(|outer| outer.tag() == "article");
+    articles
+        .last()
+        .map(|article| outline.span(article))
+        .filter(|span| totals.one(Measure::Prose, span.clone()) >= LEAST_PROSE)
+}
+
+fn wordings(outline: &Outline<'_>, subject: &Subject, model: &Model) -> Vec<Wording> {
+    let mut seen = TokenSet::default();
+    let mut bag = Vec::new();
+    let read = |(index, block)| {
+        if index % BLOCKS_REMEMBERED == BLOCKS_REMEMBERED - 1 {
+            seen = TokenSet::default();
         }
-        [0, 1].map(|steps| open.iter().nth_back(steps).map(|(_, value)| value.clone()).unwrap_or_default())
+        bags::inline(outline, block, &mut bag);
+        let inline_weight = tokens::weigh(bag.iter().copied(), &model.inline.0);
+        Wording { inline_weight, ..Wording::of(outline.text_of(block), &model.words.0, subject, &mut seen) }
     };
-    outline.blocks.iter().map(above).collect()
+    outline.blocks.iter().enumerate().map(read).collect()
 }
 
 fn repeats(outline: &Outline<'_>) -> Vec<(u16, u16)> {
@@ -247,14 +257,26 @@ fn repeats(outline: &Outline<'_>) -> Vec<(u16, u16)> {
 
 /// The heading that is most like the page's title. An H1 needs to be less like it than others do.
 fn headline(outline: &Outline<'_>, layout: &Layout, wordings: &[Wording]) -> Option<usize> {
+    let is_named_title = |index: usize| {
+        let element = outline.document.dom.node(outline.blocks[index].element);
+        wordings[index].in_title > 0.9
+            && element.classes().any(|class| class.ends_with("title") || class.ends_with("headline"))
+    };
     let merit = |index: usize| {
-        let (block, wording) = (&outline.blocks[index], &wordings[index]);
+        let block = &outline.blocks[index];
+        let wording = &wordings[index];
         let likeness = wording.in_title * wording.in_title * f32::from(wording.words.min(8));
-        let demerit =
-            f32::from(layout.home(index).near_hints & CLUTTER_HINTS != 0) + f32::from(block.linked > 0);
+        let is_in_clutter = layout.leaf(index).near_hints.shared_with(Hints::CLUTTER) > 0;
+        let demerit = f32::from(is_in_clutter) + f32::from(block.linked > block.anchored);
         match block.shape {
             Shape::Heading(1) => Some(likeness + 5.0 - 2.0 * demerit),
-            Shape::Heading(_) if likeness > 2.5 => Some(likeness - 2.0 * demerit - 2.0),
+            Shape::Heading(_) if likeness > 2.5 || (wording.in_title > 0.9 && !is_in_clutter) => {
+                Some(likeness - 2.0 * demerit - 2.0)
+            }
+            // A title that only a style sheet makes look like one.
+            Shape::Other | Shape::Paragraph if is_named_title(index) && block.linked == 0 => {
+                Some(wording.in_title - 3.0)
+            }
             _ => None,
         }
     };

@@ -4,12 +4,10 @@ use std::collections::HashSet;
 
 use html5ever::local_name;
 
+use super::panels;
 use super::styles::hiding_selectors;
 use crate::dom::{Dom, Node, NodeId};
 
-/// Parts of the names of things that a click opens, whose text is content although it starts hidden.
-const PANELS: [&str; 10] =
-    ["accordion", "collaps", "tab-", "tabs", "tabpane", "tabcontent", "panel", "faq", "answer", "spoiler"];
 const CONSENT_VENDORS: [&str; 9] =
     ["onetrust", "cookiebot", "didomi", "usercentrics", "qc-cmp", "truste-", "cmplz", "cky-", "osano"];
 const CONSENT_SUBJECTS: [&str; 3] = ["cookie", "consent", "gdpr"];
@@ -25,10 +23,10 @@ pub struct Marks<'a> {
     pub id: &'a str,
     pub style: &'a str,
     pub role: &'a str,
-    hidden: Option<&'a str>,
+    pub hidden: Option<&'a str>,
     aria_hidden: bool,
     modal: bool,
-    labelled: bool,
+    pub labelled: bool,
 }
 
 impl<'a> Marks<'a> {
@@ -55,7 +53,7 @@ impl<'a> Marks<'a> {
         declarations.map(|(name, value)| (name.trim(), value.split('!').next().unwrap_or_default().trim()))
     }
 
-    fn names(&self) -> String {
+    pub fn names(&self) -> String {
         let start = |names: &'a str| &names[..names.floor_char_boundary(300)];
         [start(self.class), " ", start(self.id)].concat().to_ascii_lowercase()
     }
@@ -68,10 +66,13 @@ pub struct Visibility<'a> {
     below: Vec<(u32, bool)>,
     /// The elements around the H1, if the page has just one.
     only_h1: HashSet<NodeId>,
+    /// The ids of the elements that some control opens.
+    pub controlled: HashSet<&'a str>,
+    shows_dialogs: bool,
 }
 
 impl<'a> Visibility<'a> {
-    pub fn of(dom: &'a Dom) -> Self {
+    pub fn of(dom: &'a Dom, shows_dialogs: bool) -> Self {
         let selectors = hiding_selectors(dom);
         let named = |sign| selectors.iter().filter_map(|selector| selector.strip_prefix(sign)).collect();
         let mut h1s = dom.all(local_name!("h1"));
@@ -87,6 +88,8 @@ impl<'a> Visibility<'a> {
             hidden_ids: named('#'),
             below: vec![(0, false); dom.size()],
             only_h1,
+            controlled: dom.attribute_values(local_name!("aria-controls")).collect(),
+            shows_dialogs,
         };
         visibility.measure(dom.root());
         visibility
@@ -116,14 +119,23 @@ impl<'a> Visibility<'a> {
         }
         let is_dialog =
             element.tag() == "dialog" || marks.modal || matches!(marks.role, "dialog" | "alertdialog");
-        if is_dialog || (length > 20 && is_consent(element, marks) && !self.only_h1.contains(&element.id)) {
-            return !has_heart;
+        let has_headline = self.only_h1.contains(&element.id);
+        let asks_consent = length > 20 && !has_headline && is_consent(element, marks);
+        if is_dialog || asks_consent {
+            let is_open = !self.is_undisplayed(marks)
+                && !marks.aria_hidden
+                && (element.tag() != "dialog" || element.attr("open").is_some());
+            let is_the_page = !asks_consent
+                && length > self.below[0].0 / 2
+                && (has_headline
+                    || (is_open && !element.short_text().to_ascii_lowercase().contains("cookie")));
+            return !(has_heart || is_the_page || (self.shows_dialogs && is_open));
         }
-        if marks.class.split_ascii_whitespace().any(is_for_screen_readers) {
+        if marks.role == "tooltip" || marks.class.split_ascii_whitespace().any(is_for_screen_readers) {
             // A page's H1 is often there for them alone.
             return element.tag() != "h1";
         }
-        if !(self.is_undisplayed(marks) || (marks.aria_hidden && is_decoration(element, length))) {
+        if !self.is_concealed(element, marks) {
             return false;
         }
         // Pages hide themselves whole behind a dialog, or until their scripts have run.
@@ -131,8 +143,14 @@ impl<'a> Visibility<'a> {
         let main = element.ancestors().take(6).find(|outer| outer.tag() == "main");
         let is_the_page = is_most_of(self.below[0].0)
             || main.is_some_and(|main| length > 500 && is_most_of(self.below[main.id as usize].0))
-            || (length > 500 && self.only_h1.contains(&element.id));
-        !(is_the_page || (length > 0 && is_panel(element, marks)))
+            || (length > 500 && has_headline);
+        !(is_the_page || (length > 0 && panels::is_closed_panel(element, marks, self)))
+    }
+
+    /// Whether its own markup keeps it from view.
+    pub fn is_concealed(&self, element: Node<'_>, marks: &Marks<'_>) -> bool {
+        self.is_undisplayed(marks)
+            || (marks.aria_hidden && is_decoration(element, self.below[element.id as usize].0))
     }
 
     fn is_undisplayed(&self, marks: &Marks<'_>) -> bool {
@@ -181,17 +199,6 @@ fn is_decoration(element: Node<'_>, length: u32) -> bool {
         .map(|twin| twin.filter(|_| element.tag() != "p"));
     (1..1000).contains(&length)
         && !twins.into_iter().flatten().flat_map(Node::classes).any(is_for_screen_readers)
-}
-
-fn is_panel(element: Node<'_>, marks: &Marks<'_>) -> bool {
-    let names = marks.names() + &element.parent().map(|parent| Marks::of(parent).names()).unwrap_or_default();
-    matches!(marks.role, "tabpanel" | "region")
-        || marks.labelled
-        || marks.hidden == Some("until-found")
-        // React streams the parts of a page in hidden elements with such ids.
-        || marks.id.starts_with("S:")
-        || PANELS.iter().any(|name| names.contains(name))
-        || element.previous_element().is_some_and(|opener| opener.attr("aria-expanded").is_some())
 }
 
 fn is_consent(element: Node<'_>, marks: &Marks<'_>) -> bool {

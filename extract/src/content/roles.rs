@@ -2,6 +2,7 @@
 
 use super::hidden::{Marks, Visibility};
 use crate::dom::Node;
+use crate::media;
 
 /// Classes of code blocks that are not made with `<pre>`.
 const CODE_BOXES: [&str; 7] = [
@@ -41,6 +42,8 @@ pub enum Role {
     Code,
     DataTable,
     Math,
+    /// A film or a recording. All that can be given of it is its address.
+    Media,
 }
 
 pub fn is_block(tag: &str) -> bool {
@@ -95,8 +98,8 @@ pub fn is_block(tag: &str) -> bool {
     )
 }
 
-/// `in_code` is whether the element is inside a code block.
-pub fn role_of(element: Node<'_>, visibility: &Visibility<'_>, in_code: bool) -> Role {
+/// `in_code` is whether the element is inside a code block. One that `is_asked_for` counts even if it is hidden.
+pub fn role_of(element: Node<'_>, visibility: &Visibility<'_>, in_code: bool, is_asked_for: bool) -> Role {
     let tag = element.tag();
     match tag {
         "script" if element.attr("type").is_some_and(|kind| kind.starts_with("math/tex")) => {
@@ -106,6 +109,10 @@ pub fn role_of(element: Node<'_>, visibility: &Visibility<'_>, in_code: bool) ->
             return Role::Inline;
         }
         "noscript" | "iframe" if element.elements().next().is_some() => return Role::Inline,
+        "iframe" | "video" | "audio" | "embed" if media::source(element).is_some() => {
+            let is_shown = is_asked_for || !visibility.hides(element, &Marks::of(element));
+            return if is_shown { Role::Media } else { Role::Unseen };
+        }
         "button" if in_code => return Role::Unseen,
         "head" | "title" | "script" | "style" | "template" | "noscript" | "iframe" | "svg" | "canvas"
         | "video" | "audio" | "object" | "select" | "datalist" | "textarea" | "noembed" | "noframes"
@@ -118,7 +125,11 @@ pub fn role_of(element: Node<'_>, visibility: &Visibility<'_>, in_code: bool) ->
     if marks.class.starts_with("MathJax") && tag != "mjx-container" && has_tex_script(element) {
         return Role::Unseen;
     }
-    if visibility.hides(element, &marks) || is_gutter(element, &marks, in_code) || is_icon(element, &marks) {
+    if !is_asked_for
+        && (visibility.hides(element, &marks)
+            || is_gutter(element, &marks, in_code)
+            || is_icon(element, &marks))
+    {
         return Role::Unseen;
     }
     let is_formula =

@@ -1,103 +1,179 @@
-//! From scores to the choice of blocks.
+//! From the blocks' scores to the choice of regions.
+//!
+//! Each block gains or loses by being kept, and the choice with the greatest gain is found over the
+//! tree. Content begins at a region, at a cost, and takes all that is inside it but furniture. No
+//! score alone, however low, can make a hole in it.
 
 use std::time::Instant;
 
-use crate::Error;
-
-use super::context::Context;
-use super::features::{Features, Row};
-use super::model::Model;
+use super::features::Features;
+use super::furniture;
+use super::layout::{Layout, ROOT};
+use super::model::{Kind, Model, Row};
 use super::outline::{Outline, Shape};
-use super::sums::Sums;
-use super::tokens::{CLUTTER_HINTS, MAIN_HINTS};
+use super::sums::{Sums, share};
+use crate::Error;
 use crate::error::in_time;
 
-/// The second forest never raises a score this low far enough to matter.
-const HOPELESS: f32 = 0.02;
-/// From here on, a block is kept if it has another reason to be.
-const DOUBTFUL: f32 = 0.2;
-/// The scores are surer of themselves on new sites than they should be, so the cut is made a little lower.
-const LENIENCY: f32 = 0.92;
-/// A page of so few blocks has no furniture but what its markup names as such.
-const SMALL_PAGE: usize = 25;
+/// What it costs to begin one more piece of content, as a share of all the content expected.
+const ENTRY_COST: f32 = 0.05;
+/// What it costs to keep a piece of furniture in an article.
+const FURNITURE_COST: f32 = 0.01;
+/// Added to each block's length, as a line matters more to a reader than its few words do.
+const LINE: f32 = 20.0;
+/// How far a block's score is drawn to that of the others with its template.
+const POOLING: f32 = 0.4;
+/// The cut that is best for F1 is lowered to this share of itself, as a loss is worse than an extra line.
+const LENIENCY: f32 = 0.48;
+/// A product's few lines stand amid much that is nearly as likely, such as reviews and offers.
+const LENIENCY_IN_PRODUCTS: f32 = 0.8;
+/// A heading that is this unlikely to be content belongs to something else than what follows it.
+const STRAY_HEADING: f32 = 0.05;
 
 /// Whether each block belongs to the main content.
 pub fn select(outline: &Outline<'_>, model: &Model, deadline: Instant) -> Result<Vec<bool>, Error> {
     let features = Features::of(outline, model);
     in_time(deadline)?;
-    let (context, mut row) = (Context::of(&features, model), Row::default());
+    let scores = scores(&features, model);
     in_time(deadline)?;
-    let rescore = |(index, first): (usize, &f32)| {
-        if *first < HOPELESS {
-            return *first;
-        }
-        context.describe(index, &mut row);
-        model.second.score(&row)
-    };
-    let scores: Vec<f32> = context.scores.iter().enumerate().map(rescore).collect();
-    let least = cut_off(outline, &scores);
-    let mut kept: Vec<bool> = scores.iter().map(|score| *score >= least).collect();
-    keep_whole(&features, &scores, &mut kept);
-    keep_headings(&features, &scores, &mut kept);
-    Ok(kept)
-}
-
-/// The score from which on a block adds to the expected F1 of the whole.
-fn cut_off(outline: &Outline<'_>, scores: &[f32]) -> f32 {
-    let mut ranked: Vec<(f32, f32)> =
-        scores.iter().zip(&outline.blocks).map(|(score, block)| (*score, block.length as f32)).collect();
-    ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
-    let expected: f32 = ranked.iter().map(|(score, length)| score * length).sum();
-    let (mut right, mut taken, mut least) = (0.0, 0.0, 1.0);
-    for (score, length) in ranked {
-        if score * (taken + expected) < right * LENIENCY {
-            break;
-        }
-        (right, taken, least) = (right + score * length, taken + length, score);
-    }
-    least
-}
-
-/// A reader misses a lost line more than a word count shows, so what flows with the content stays.
-fn keep_whole(features: &Features<'_>, scores: &[f32], kept: &mut [bool]) {
-    let (blocks, layout) = (&features.outline.blocks, &features.layout);
-    let chosen =
-        Sums::of(kept.iter().zip(blocks).map(|(kept, block)| f32::from(*kept) * block.length as f32));
-    for (index, block) in blocks.iter().enumerate() {
-        let (home, element) = (layout.home(index), features.outline.document.dom.node(block.element));
-        let is_attribution = element.ancestors().take(2).any(|outer| outer.tag() == "blockquote")
-            && index > 0
-            && kept[index - 1];
-        let is_prose = block.linked * 2 < block.length
-            || block.shape == Shape::Paragraph
-            || home.hints_above & MAIN_HINTS != 0;
-        let is_plain = is_prose && home.near_hints & CLUTTER_HINTS == 0;
-        let is_structured = matches!(block.shape, Shape::Code | Shape::Table);
-        // The nearest element around it with much else in it.
-        let mut around = layout.around(index).take(4).map(|region| region.span());
-        let flow = around.find(|span| features.lengths.over(span.clone()) > block.length as f32 + 300.0);
-        let is_amid = flow.is_some_and(|span| {
-            let others = features.lengths.over(span.clone()) - block.length as f32;
-            chosen.over(span.start..index) > 0.0
-                && chosen.over(index..span.end) > 0.0
-                && chosen.over(span) > 0.9 * others
-        });
-        kept[index] |= is_attribution
-            || (is_plain && (blocks.len() <= SMALL_PAGE || layout.is_bare(index)))
-            || (is_structured && scores[index] > DOUBTFUL)
-            || (is_amid && (is_structured || (is_plain && scores[index] > DOUBTFUL)));
-    }
-}
-
-/// Content keeps the heading above it, and the page its headline.
-fn keep_headings(features: &Features<'_>, scores: &[f32], kept: &mut [bool]) {
-    let blocks = &features.outline.blocks;
-    for index in (1..blocks.len()).rev() {
-        let above = &blocks[index - 1];
-        let leads = matches!(above.shape, Shape::Heading(_)) && kept[index];
-        kept[index - 1] |= leads && scores[index - 1] > DOUBTFUL;
+    let gains = gains(&features, &scores);
+    let is_furniture = furniture::find(&features, model, &gains);
+    let mut kept = best_choice(&features, &gains, &is_furniture, ENTRY_COST);
+    if !kept.contains(&true) {
+        kept = best_choice(&features, &gains, &is_furniture, 0.0);
     }
     if let Some(headline) = features.headline {
         kept[headline] = true;
+    }
+    fill_gaps(&features.layout, &is_furniture, &mut kept);
+    drop_bare_headings(&features, &mut kept);
+    keep_leads(outline, &scores, &mut kept);
+    Ok(kept)
+}
+
+/// The chance that each block is content.
+fn scores(features: &Features<'_>, model: &Model) -> Vec<f32> {
+    let blocks = &features.outline.blocks;
+    let template = |block: usize| features.layout.leaf(block).template as usize;
+    let mut row = Row::default();
+    let mut scores = Vec::with_capacity(blocks.len());
+    // For each template: the sum of its blocks' weighted scores, and of their weights.
+    let mut pools = vec![(0.0, 0.0); features.layout.copies.len()];
+    for (index, block) in blocks.iter().enumerate() {
+        features.describe(index, &mut row);
+        let score = if furniture::is_beyond_doubt(features, index..index + 1) {
+            0.0
+        } else {
+            model.blocks.score(&row)
+        };
+        let weight = (block.length as f32).sqrt();
+        pools[template(index)].0 += score * weight;
+        pools[template(index)].1 += weight;
+        scores.push(score);
+    }
+    for (index, score) in scores.iter_mut().enumerate() {
+        let (sum, weight) = pools[template(index)];
+        if *score > 0.0 {
+            *score += POOLING * (sum / weight - *score);
+        }
+    }
+    scores
+}
+
+/// What keeping each block is worth, as a share of all the content expected.
+fn gains(features: &Features<'_>, scores: &[f32]) -> Vec<f32> {
+    let lengths = || features.outline.blocks.iter().map(|block| block.length as f32);
+    let leniency = LENIENCY + (LENIENCY_IN_PRODUCTS - LENIENCY) * features.chance_of(Kind::Product);
+    let cut = leniency * best_cut(scores.iter().copied().zip(lengths()).collect());
+    let expected: f32 = scores.iter().zip(lengths()).map(|(score, length)| score * (length + LINE)).sum();
+    scores
+        .iter()
+        .zip(lengths())
+        .map(|(score, length)| share((score - cut) * (length + LINE), expected))
+        .collect()
+}
+
+/// The score from which on a block adds to the expected F1, which is half of the best F1 there is.
+fn best_cut(mut blocks: Vec<(f32, f32)>) -> f32 {
+    blocks.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+    let expected: f32 = blocks.iter().map(|(score, length)| score * length).sum();
+    let (mut right, mut taken, mut best) = (0.0, 0.0, 0.0_f32);
+    for (score, length) in blocks {
+        right += score * length;
+        taken += length;
+        best = best.max(right / (taken + expected));
+    }
+    best
+}
+
+/// The Viterbi algorithm on the tree of regions, each of which is kept or dropped.
+fn best_choice(features: &Features<'_>, gains: &[f32], is_furniture: &[bool], entry_cost: f32) -> Vec<bool> {
+    let layout = &features.layout;
+    let furniture_cost = FURNITURE_COST * features.chance_of(Kind::Article);
+    let count = layout.regions.len();
+    // The most that each region can gain if it is kept, and if it is dropped.
+    let mut if_kept = vec![0.0; count];
+    let mut if_dropped = vec![0.0_f32; count];
+    for (leaf, gain) in layout.leaves.iter().zip(gains) {
+        if_kept[*leaf as usize] = *gain;
+    }
+    let choose = |index: usize, in_content: bool, kept: f32, dropped: f32| {
+        let cost = match (in_content, is_furniture[index]) {
+            (true, false) => return (true, kept),
+            (true, true) => furniture_cost,
+            (false, _) => entry_cost,
+        };
+        (kept - cost > dropped, dropped.max(kept - cost))
+    };
+    for index in (ROOT + 1..count).rev() {
+        let parent = layout.regions[index].parent();
+        if_kept[parent] += choose(index, true, if_kept[index], if_dropped[index]).1;
+        if_dropped[parent] += choose(index, false, if_kept[index], if_dropped[index]).1;
+    }
+    let mut is_kept = vec![false; count];
+    for index in ROOT + 1..count {
+        let in_content = is_kept[layout.regions[index].parent()];
+        is_kept[index] = choose(index, in_content, if_kept[index], if_dropped[index]).0;
+    }
+    layout.leaves.iter().map(|leaf| is_kept[*leaf as usize]).collect()
+}
+
+/// What lies between two pieces of content is held to the same rule as what lies in one.
+fn fill_gaps(layout: &Layout, is_furniture: &[bool], kept: &mut [bool]) {
+    let (Some(first), Some(last)) = (kept.iter().position(|kept| *kept), kept.iter().rposition(|kept| *kept))
+    else {
+        return;
+    };
+    let chosen = Sums::of(kept.iter().map(|kept| f32::from(*kept)));
+    let mut is_out = vec![false; layout.regions.len()];
+    for (index, region) in layout.regions.iter().enumerate() {
+        is_out[index] = is_out[region.parent()] || (is_furniture[index] && chosen.over(region.span()) == 0.0);
+    }
+    for (kept, leaf) in kept[first..last].iter_mut().zip(&layout.leaves[first..last]) {
+        *kept = !is_out[*leaf as usize];
+    }
+}
+
+/// A heading stays with its section, and a term with its definition.
+fn keep_leads(outline: &Outline<'_>, scores: &[f32], kept: &mut [bool]) {
+    let first = kept.iter().position(|kept| *kept).unwrap_or(0);
+    for index in (0..kept.len().saturating_sub(1)).rev() {
+        let leads = matches!(outline.blocks[index].shape, Shape::Heading(_) | Shape::Term);
+        kept[index] |= leads && kept[index + 1] && (index > first || scores[index] > STRAY_HEADING);
+    }
+}
+
+/// A heading goes with its section, too.
+fn drop_bare_headings(features: &Features<'_>, kept: &mut [bool]) {
+    // For each rank, whether the section that a heading of it would start here has blocks, and whether any is kept.
+    let mut sections = [(false, false); 7];
+    for (index, block) in features.outline.blocks.iter().enumerate().rev() {
+        let rank = if let Shape::Heading(level) = block.shape { usize::from(level) } else { sections.len() };
+        if sections.get(rank) == Some(&(true, false)) && features.headline != Some(index) {
+            kept[index] = false;
+        }
+        for (outer, section) in sections.iter_mut().enumerate() {
+            *section = if outer < rank { (true, section.1 || kept[index]) } else { (false, false) };
+        }
     }
 }

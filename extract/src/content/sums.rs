@@ -18,10 +18,6 @@ impl Sums {
         let last = self.0.len() - 1;
         (self.0[run.end.min(last)] - self.0[run.start.min(last)]) as f32
     }
-
-    pub fn total(&self) -> f32 {
-        self.over(0..usize::MAX)
-    }
 }
 
 pub fn share(part: f32, whole: f32) -> f32 {

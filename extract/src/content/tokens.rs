@@ -1,102 +1,98 @@
 //! Words and the parts of class names, as the numbers of the buckets that they hash to.
 
-use std::sync::LazyLock;
-
 use crate::dom::Node;
 
 pub const BUCKETS: usize = 1 << 17;
 pub type Token = u32;
+/// Words that count even when they are run together with another, as in `topnav` and `pagefooter`.
+const PARTS: [&[u8]; 7] = [b"nav", b"menu", b"header", b"footer", b"sidebar", b"content", b"title"];
 
-/// Families of names that say what an element is for. `<nav` is the tag, and `nav` the word.
-const HINTS: [&str; HINT_COUNT] = [
-    "<nav navigation",
-    "<header",
-    "<footer contentinfo",
-    "<aside complementary",
-    "<main",
-    "<article",
-    "<form <label <fieldset",
-    "<figure <figcaption caption credit",
-    "<blockquote quote",
-    "<li",
-    "<button button btn cta",
-    "<section",
-    "<details <summary faq faqs accordion question collapse",
-    "nav navbar menu submenu megamenu breadcrumb breadcrumbs pagination pager toc dropdown",
-    "header masthead topbar",
-    "footer copyright legal colophon disclaimer",
-    "sidebar aside rail side",
-    "comment comments reply replies disqus respond commentlist",
-    "post message thread topic answer",
-    "related recommended recommendations recommendation similar popular trending recent latest upsell crosssell",
-    "share sharing social follow",
-    "ad ads advert advertisement promo sponsor newsletter subscribe signup",
-    "author byline meta date time <time tags user profile",
-    "content body entry prose rich richtext description markdown article story main",
-    "card item tile grid teaser carousel slider slide swiper",
-    "product products price",
-    "review reviews rating testimonial testimonials",
-    "filter filters facet facets search login sort cart modal popup drawer overlay",
-    "signature sig bio",
-    "spec specs specifications details features overview",
-];
-pub const HINT_COUNT: usize = 30;
-pub const NAVIGATION_HINTS: u32 = 1 | 1 << 2 | 1 << 3 | 1 << 13 | 1 << 15 | 1 << 16;
-/// `<main>` and `<article>`.
-pub const MAIN_HINTS: u32 = 1 << 4 | 1 << 5;
-pub const CLUTTER_HINTS: u32 =
-    NAVIGATION_HINTS | 1 << 6 | 1 << 10 | 1 << 17 | 1 << 19 | 1 << 20 | 1 << 21 | 1 << 22 | 1 << 27;
+/// A word's whole hash. Many words share a token, which does for weights but not for knowing a name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Name(u32);
 
-static HINTS_BY_TOKEN: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let mut table = vec![0; BUCKETS];
-    for (family, names) in (1..).zip(HINTS) {
-        names.split(' ').for_each(|name| table[hash(name.bytes()) as usize] = family);
+impl Name {
+    /// FNV-1a, blind to ASCII letter case.
+    pub fn of(bytes: impl IntoIterator<Item = u8>) -> Self {
+        let mix = |sum: u32, byte: u8| (sum ^ u32::from(byte | 0x20)).wrapping_mul(0x0100_0193);
+        Self(bytes.into_iter().fold(0x811c_9dc5, mix))
     }
-    table
-});
 
-/// The bit of the family that `token` belongs to, if any.
-pub fn hint(token: Token) -> u32 {
-    (1 << HINTS_BY_TOKEN[token as usize]) >> 1
+    pub fn token(self) -> Token {
+        (self.0 ^ self.0 >> 17) % BUCKETS as u32
+    }
 }
 
-/// FNV-1a, blind to ASCII letter case.
 pub fn hash(bytes: impl IntoIterator<Item = u8>) -> Token {
-    let full = bytes
-        .into_iter()
-        .fold(0x811c_9dc5_u32, |sum, byte| (sum ^ u32::from(byte | 0x20)).wrapping_mul(0x0100_0193));
-    (full ^ full >> 17) % BUCKETS as u32
+    Name::of(bytes).token()
+}
+
+/// Another token for the same word, for where it means something else.
+pub fn variant(token: Token) -> Token {
+    token ^ 0x1_5a5a
 }
 
 /// Calls `found` with the element's tag, and each word in the attributes that name it.
-pub fn in_markup(element: Node<'_>, mut found: impl FnMut(Token)) {
-    const LONGEST_READ: usize = 240;
-    found(hash(b"<".iter().copied().chain(element.tag().bytes())));
+pub fn in_markup(element: Node<'_>, mut found: impl FnMut(Name)) {
+    found(Name::of(b"<".iter().copied().chain(element.tag().bytes())));
     if matches!(element.tag(), "html" | "body") {
         return;
     }
-    let naming = element.attrs().filter(|(name, _)| {
-        matches!(
-            *name,
-            "class"
-                | "id"
-                | "role"
-                | "itemprop"
-                | "aria-label"
-                | "data-testid"
-                | "data-component"
-                | "data-widget_type"
-        )
+    let naming = element.attrs().filter(|(name, _)| match *name {
+        "id" => !is_named_for_its_text(element),
+        "class" | "role" | "itemprop" | "aria-label" | "data-testid" | "data-component"
+        | "data-widget_type" => true,
+        _ => false,
     });
-    for value in naming.map(|(_, value)| value).chain(element.tag().contains('-').then(|| element.tag())) {
-        let bytes = &value.as_bytes()[..value.len().min(LONGEST_READ)];
-        // A word ends at anything but a letter, and before a capital in camelCase.
-        let words = bytes.chunk_by(|a, b| {
-            a.is_ascii_alphabetic()
-                && (b.is_ascii_lowercase() || (a.is_ascii_uppercase() && b.is_ascii_uppercase()))
-        });
-        words.filter(|word| word.len() > 1).for_each(|word| found(hash(word.iter().copied())));
+    for name in naming.map(|(_, value)| value).chain(element.tag().contains('-').then(|| element.tag())) {
+        for word in words_of(name) {
+            found(Name::of(word.iter().copied()));
+            let is_part = |part: &&[u8]| {
+                word.len() > part.len() + 2 && (word.starts_with(part) || word.ends_with(part))
+            };
+            PARTS.into_iter().filter(is_part).for_each(|part| found(Name::of(part.iter().copied())));
+        }
     }
+}
+
+/// Generators make ids from headings and terms, so a section on sharing or on comments is no share bar or thread.
+fn is_named_for_its_text(element: Node<'_>) -> bool {
+    let is_heading = |node: &Node<'_>| matches!(node.tag().as_bytes(), [b'h', b'1'..=b'6']);
+    let has_same_words = |heading: Node<'_>| {
+        let text = heading.short_text();
+        in_name(element.attr("id").unwrap_or_default()).eq(in_name(&text))
+    };
+    let is_section = element.tag() == "section" || element.has_class("section");
+    is_heading(&element)
+        || element.tag() == "dt"
+        || (is_section && element.elements().take(3).find(is_heading).is_some_and(has_same_words))
+}
+
+/// The words of a class, an id or an address.
+pub fn in_name(name: &str) -> impl Iterator<Item = Token> {
+    words_of(name).map(|word| hash(word.iter().copied()))
+}
+
+fn words_of(name: &str) -> impl Iterator<Item = &[u8]> {
+    const LONGEST_READ: usize = 240;
+    let bytes = &name.as_bytes()[..name.len().min(LONGEST_READ)];
+    // Letters after a digit are a hash, as in `css-1ad9f`.
+    let is_hash =
+        |run: &&[u8]| run.array_windows().any(|[a, b]| a.is_ascii_digit() && b.is_ascii_alphabetic());
+    let runs = bytes.split(|byte| !byte.is_ascii_alphanumeric()).filter(move |run| !is_hash(run));
+    // A word ends at a digit, and before a capital in camelCase.
+    let continues = |a: &u8, b: &u8| {
+        a.is_ascii_alphabetic()
+            && (b.is_ascii_lowercase() || (a.is_ascii_uppercase() && b.is_ascii_uppercase()))
+    };
+    let words = runs.flat_map(move |run| run.chunk_by(continues));
+    words.filter(|word| word.len() > 1)
+}
+
+/// A hash of the tag and the first words of the class. Later words often differ between the items of one list.
+pub fn shape_of(element: Node<'_>) -> u32 {
+    let words = in_name(element.attr("class").unwrap_or_default()).take(3);
+    words.fold(hash(element.tag().bytes()), |shape, word| shape.wrapping_mul(31) ^ word)
 }
 
 /// The words of `text`. Every number is the same word.
@@ -118,12 +114,26 @@ pub fn phrases(words: impl Iterator<Item = Token>) -> impl Iterator<Item = Token
     words.scan((0, 0), mix).skip(2)
 }
 
+/// The sum of the tokens' weights, scaled so that many weak ones do not outweigh a few strong ones.
+pub fn weigh(tokens: impl Iterator<Item = Token>, weights: &[f32]) -> f32 {
+    let (sum, count) =
+        tokens.fold((0.0, 0.0_f32), |(sum, count), token| (sum + weights[token as usize], count + 1.0));
+    sum / count.max(1.0).sqrt()
+}
+
 /// A set of tokens.
+#[derive(Clone)]
 pub struct TokenSet(Box<[u64; BUCKETS / 64]>);
+
+impl Default for TokenSet {
+    fn default() -> Self {
+        Self(Box::new([0; BUCKETS / 64]))
+    }
+}
 
 impl TokenSet {
     pub fn of(tokens: impl Iterator<Item = Token>) -> Self {
-        let mut set = Self(Box::new([0; BUCKETS / 64]));
+        let mut set = Self::default();
         tokens.for_each(|token| _ = set.insert(token));
         set
     }
@@ -141,5 +151,12 @@ impl TokenSet {
 
     pub fn remove(&mut self, token: Token) {
         self.0[token as usize / 64] &= !(1 << (token % 64));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Token> {
+        (0..).zip(self.0.iter()).flat_map(|(word, bits): (Token, &u64)| {
+            let remaining = std::iter::successors(Some(*bits), |bits| Some(bits & bits.wrapping_sub(1)));
+            remaining.take_while(|bits| *bits != 0).map(move |bits| word * 64 + bits.trailing_zeros())
+        })
     }
 }

@@ -11,6 +11,8 @@ const LONGEST_READ: usize = 400;
 pub struct Wording {
     /// The word model's verdict.
     pub weight: f32,
+    /// The verdict on the links and spans in it.
+    pub inline_weight: f32,
     /// Shares of its words that are in the page's title, and in its description.
     pub in_title: f32,
     pub in_description: f32,
@@ -23,11 +25,21 @@ pub struct Wording {
     pub stops: u8,
     pub commas: u8,
     pub prices: u8,
-    /// 0 for a word, 1 a colon, 2 a full stop, 3 a question, 4 an ellipsis, 5 anything else.
-    pub ending: u8,
+    pub ending: Ending,
 }
 
-pub fn start_of(text: &str) -> &str {
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Ending {
+    #[default]
+    Word,
+    Colon,
+    FullStop,
+    Question,
+    Ellipsis,
+    Other,
+}
+
+fn start_of(text: &str) -> &str {
     &text[..text.floor_char_boundary(LONGEST_READ)]
 }
 
@@ -35,16 +47,10 @@ pub fn words(text: &str) -> impl Iterator<Item = Token> {
     tokens::in_text(start_of(text))
 }
 
-pub fn weigh(text: &str, weights: &[f32]) -> f32 {
-    let (sum, count) =
-        words(text).fold((0.0, 0.0_f32), |(sum, count), word| (sum + weights[word as usize], count + 1.0));
-    share(sum, count.sqrt())
-}
-
 impl Wording {
     /// `seen` is the phrases of the blocks before it, and gains its own.
     pub fn of(text: &str, weights: &[f32], subject: &Subject, seen: &mut TokenSet) -> Self {
-        let mut wording = Self::default();
+        let mut wording = Self { ending: Ending::of(text), ..Self::default() };
         let (mut phrases, mut declared, mut repeated) = (0.0, 0.0, 0.0);
         let counted = words(text).inspect(|&word| {
             wording.words = wording.words.saturating_add(1);
@@ -57,7 +63,8 @@ impl Wording {
             declared += f32::from(subject.declared.contains(phrase));
             repeated += f32::from(!seen.insert(phrase));
         }
-        (wording.declared, wording.repeated) = (share(declared, phrases), share(repeated, phrases));
+        wording.declared = share(declared, phrases);
+        wording.repeated = share(repeated, phrases);
         let count = f32::from(wording.words);
         wording.weight = share(wording.weight, count.sqrt());
         wording.in_title = share(wording.in_title, count);
@@ -74,16 +81,20 @@ impl Wording {
             };
             *tally = tally.saturating_add(1);
         }
-        wording.ending = match text.trim_end_matches(['"', '”', '’', ')', ']', '」']).chars().next_back()
-        {
-            _ if text.ends_with("...") => 4,
-            Some(last) if last.is_alphanumeric() => 0,
-            Some(':' | '：') => 1,
-            Some('.' | '!' | '。' | '！' | '।') => 2,
-            Some('?' | '？' | '؟') => 3,
-            Some('…') => 4,
-            _ => 5,
-        };
         wording
+    }
+}
+
+impl Ending {
+    fn of(text: &str) -> Self {
+        match text.trim_end_matches(['"', '”', '’', ')', ']', '」']).chars().next_back() {
+            _ if text.ends_with("...") => Self::Ellipsis,
+            Some(last) if last.is_alphanumeric() => Self::Word,
+            Some(':' | '：') => Self::Colon,
+            Some('.' | '!' | '。' | '！' | '।') => Self::FullStop,
+            Some('?' | '？' | '؟') => Self::Question,
+            Some('…') => Self::Ellipsis,
+            _ => Self::Other,
+        }
     }
 }

@@ -14,14 +14,14 @@ use selectors::matching::{
 use selectors::parser::ParseRelative;
 use selectors::{Element, OpaqueElement, SelectorList};
 
-use super::{Dom, Node};
+use super::{Dom, Node, NodeId};
 use crate::error::in_time;
 
 impl Dom {
-    /// Takes out the elements that match any of `selectors`, which admission has checked.
-    /// Returns whether there were any.
-    pub fn remove(&mut self, selectors: &[String], deadline: Instant) -> Result<bool, Error> {
-        let (mut matched, mut caches) = (Vec::new(), SelectorCaches::default());
+    /// The outermost elements that match any of `selectors`, in the page's order. One that cannot be
+    /// parsed matches nothing.
+    pub fn select(&self, selectors: &[String], deadline: Instant) -> Result<Vec<NodeId>, Error> {
+        let mut caches = SelectorCaches::default();
         let (mode, quirks) = (MatchingMode::Normal, QuirksMode::NoQuirks);
         let mut context = MatchingContext::new(
             mode,
@@ -35,17 +35,23 @@ impl Dom {
             SelectorList::parse(&Parser, &mut cssparser::Parser::new(text), ParseRelative::No).ok()
         };
         let lists: Vec<_> = selectors.iter().filter_map(parse).collect();
-        for element in self.root().walk(|_| !lists.is_empty()).filter(|node| node.is_element()) {
+        let mut matched = Vec::new();
+        let mut pending: Vec<Node<'_>> =
+            self.root().elements().next().filter(|_| !lists.is_empty()).into_iter().collect();
+        while let Some(element) = pending.pop() {
+            pending.extend(element.next_element());
+            let mut is_match = false;
             for list in &lists {
                 in_time(deadline)?;
-                if matches_selector_list(list, &element, &mut context) {
-                    matched.push(element.id);
-                    break;
-                }
+                is_match = is_match || matches_selector_list(list, &element, &mut context);
+            }
+            if is_match {
+                matched.push(element.id);
+            } else {
+                pending.extend(element.elements().next());
             }
         }
-        matched.iter().for_each(|id| self.detach(*id));
-        Ok(!matched.is_empty())
+        Ok(matched)
     }
 }
 

@@ -40,6 +40,10 @@ impl Reader<'_> {
                 }) => {}
             (_, "br") => self.write("\n"),
             _ if is_line_number(node) => {}
+            _ if self.outline.is_included(node) && !is_line(node) => {
+                node.children().for_each(|child| self.read(child));
+                self.owes_line = true;
+            }
             _ if is_line(node) => {
                 if self.owes_line || !(self.code.is_empty() || self.code.ends_with('\n')) {
                     self.write("\n");
@@ -64,16 +68,30 @@ fn is_between_lines(text: Node<'_>) -> bool {
     [text.previous_sibling(), text.next_sibling()].into_iter().flatten().any(|beside| is_block(beside.tag()))
 }
 
-/// A number in a box of its own, at the start of a box that is one line.
+/// A number in a box of its own, at the start of a line whose neighbour has the next or the last number.
 fn is_line_number(element: Node<'_>) -> bool {
-    element.tag() == "div"
-        && element.previous_sibling().is_none()
-        && element.own_text().trim().parse::<u32>().is_ok()
-        && element.children().nth(1).is_none()
-        && element.next_sibling().is_some_and(|code| code.is_element() && code.next_sibling().is_none())
-        && element.parent().is_some_and(|line| {
-            line.tag() == "div" && [line.previous_element(), line.next_element()].iter().any(Option::is_some)
-        })
+    let number_of = |line: Node<'_>| {
+        let gutter = line.children().find(|child| child.text().is_none_or(|text| !text.trim().is_empty()))?;
+        let number = gutter
+            .own_text()
+            .trim()
+            .parse::<u32>()
+            .map(i64::from)
+            .ok()
+            .filter(|_| gutter.children().nth(1).is_none())?;
+        // Beside an inline run of code, a number is as likely to be the code's own first token.
+        let is_apart =
+            gutter.tag() == "div" || gutter.next_element().is_some_and(|code| is_block(code.tag()));
+        let is_styled_apart = line.classes().any(|class| matches!(class, "flex" | "grid" | "table-row"));
+        (is_apart || is_styled_apart).then_some((gutter.id, number))
+    };
+    let Some(line) = element.parent().filter(|_| element.previous_element().is_none()) else { return false };
+    let Some((_, number)) = number_of(line).filter(|(gutter, _)| *gutter == element.id) else { return false };
+    let counts = |other: Option<Node<'_>>, step: i64| {
+        other.and_then(number_of).is_some_and(|(_, its)| its - step == number)
+    };
+    element.next_sibling().is_some()
+        && (counts(line.previous_element(), -1) || counts(line.next_element(), 1))
 }
 
 fn is_line(element: Node<'_>) -> bool {
@@ -85,6 +103,7 @@ fn is_line(element: Node<'_>) -> bool {
                 && !class.starts_with("multi"))
     };
     matches!(element.tag(), "div" | "p" | "li" | "tr" | "pre")
+        || element.has_class("table-row")
         || element.attr("data-line").is_some()
         || element.classes().any(is_named)
 }

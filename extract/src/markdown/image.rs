@@ -4,9 +4,8 @@ use super::escape;
 use crate::Document;
 use crate::dom::Node;
 
-const LAZY_SOURCES: [&str; 6] =
-    ["data-src", "data-lazy-src", "data-original", "data-lazy", "data-orig-src", "data-url"];
-const SOURCE_SETS: [&str; 3] = ["data-srcset", "data-lazy-srcset", "srcset"];
+/// The attributes in which lazy loaders keep an address. So does any other that ends in `-src`.
+const LAZY_SOURCES: [&str; 5] = ["data-original", "data-lazy", "data-url", "data-lazyload", "data-echo"];
 /// Pictures no larger than this, with no description, are icons and trackers.
 const LARGEST_ICON: f32 = 32.0;
 
@@ -18,7 +17,11 @@ pub fn source(document: &Document, image: Node<'_>) -> Option<String> {
             .filter_map(|side| image.attr(side)?.trim_end_matches("px").parse::<f32>().ok())
     };
     let is_described = image.attr("alt").is_some_and(|alt| !alt.trim().is_empty());
-    let lazy = || LAZY_SOURCES.into_iter().filter_map(|name| image.attr(name));
+    let lazy = || {
+        let is_lazy =
+            |name: &str| (name.ends_with("-src") && !is_stand_in(name)) || LAZY_SOURCES.contains(&name);
+        image.attrs().filter(move |(name, _)| is_lazy(name)).map(|(_, link)| link)
+    };
     if sides().any(|side| side <= if is_described { 1.0 } else { LARGEST_ICON }) && lazy().next().is_none() {
         return None;
     }
@@ -27,12 +30,22 @@ pub fn source(document: &Document, image: Node<'_>) -> Option<String> {
         .filter(|parent| parent.tag() == "picture")
         .into_iter()
         .flat_map(|picture| picture.elements().take(8));
-    let largest = |node| SOURCE_SETS.into_iter().filter_map(move |name| largest_of(Node::attr(node, name)?));
+    let largest = |node| {
+        let lazy = Node::attrs(node).filter(|(name, _)| name.ends_with("-srcset")).map(|(_, set)| set);
+        lazy.chain(node.attr("srcset")).filter_map(largest_of)
+    };
     let links = lazy().chain(largest(image)).chain(image.attr("src")).chain(alternatives.flat_map(largest));
     let mut urls = links
         .filter(|link| !link.trim().is_empty() && !link.starts_with("data:"))
         .filter_map(|link| document.resolve(link));
     urls.find(|url| matches!(url.scheme(), "http" | "https")).map(escape::destination)
+}
+
+/// Whether the attribute is for another picture than the one that is meant to show.
+fn is_stand_in(attribute: &str) -> bool {
+    ["fallback", "placeholder", "error", "hover", "thumb", "blur"]
+        .iter()
+        .any(|purpose| attribute.contains(purpose))
 }
 
 /// The widest candidate of a `srcset`, whose addresses may have commas in them.

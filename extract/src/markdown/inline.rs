@@ -3,6 +3,7 @@
 use super::writer::{BOLD, Gap, Mark};
 use super::{Renderer, code, escape, image, notes};
 use crate::dom::{Node, squeeze};
+use crate::media;
 
 impl Renderer<'_> {
     pub(super) fn inline(&mut self, element: Node<'_>) {
@@ -81,6 +82,21 @@ impl Renderer<'_> {
             // In a table the same picture, such as a tick, means something each time.
             self.last_image = if self.writer.joiner.is_none() { source } else { String::new() };
         }
+    }
+
+    /// A film or a recording leaves a link.
+    pub(super) fn media(&mut self, element: Node<'_>) {
+        let url = media::source(element).and_then(|source| self.outline.document.resolve(source));
+        let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else { return };
+        let names = ["title", "aria-label"].into_iter().filter_map(|name| element.attr(name));
+        let name = names.map(str::trim).find(|name| !name.is_empty());
+        self.writer.gap(self.block_gap());
+        let begun = self.writer.begin(Mark::Link(escape::destination(url)));
+        self.writer.text(name.unwrap_or(if element.tag() == "audio" { "Audio" } else { "Video" }));
+        if begun {
+            self.writer.end();
+        }
+        self.writer.gap(Gap::Paragraph);
     }
 
     fn code_span(&mut self, element: Node<'_>) {

@@ -2,6 +2,7 @@
 
 use html5ever::local_name;
 
+use super::mathml;
 use crate::dom::{Dom, Node, squeeze};
 
 const DELIMITERS: [(&str, &str, bool); 4] =
@@ -28,7 +29,7 @@ impl Formula {
         let tex = source.map(str::to_owned).unwrap_or_else(|| {
             let math = element.descendants().find(|node| node.tag() == "math");
             let picture = || element.descendants().find_map(|node| node.attr("alt")).map(str::to_owned);
-            math.map(|math| translate(math, 0)).or_else(picture).unwrap_or_else(|| element.short_text())
+            math.map(|math| mathml::tex(math)).or_else(picture).unwrap_or_else(|| element.short_text())
         });
         let is_display = element.descendants().take(4).any(|node| {
             matches!(node.attr("display"), Some("block" | "true"))
@@ -102,46 +103,4 @@ pub fn is_drawn_by_script(dom: &Dom) -> bool {
     let mut sources =
         dom.all(local_name!("script")).map(|script| start(script.attr("src").unwrap_or(script.own_text())));
     sources.any(|source| source.contains("mathjax") || source.contains("katex"))
-}
-
-fn translate(node: Node<'_>, depth: usize) -> String {
-    if depth > 40 {
-        return String::new();
-    }
-    let parts: Vec<String> = node.elements().map(|child| translate(child, depth + 1)).collect();
-    let group = |tex: &str| if tex.chars().count() == 1 { tex.to_owned() } else { format!("{{{tex}}}") };
-    let text = || {
-        node.short_text()
-            .replace(['\u{2061}', '\u{2062}'], "")
-            .replace('\\', "\\backslash ")
-            .chars()
-            .flat_map(|sign| "{}$%#&_".contains(sign).then_some('\\').into_iter().chain([sign]))
-            .collect::<String>()
-    };
-    match (node.tag(), parts.as_slice()) {
-        ("mi", []) if text().chars().count() > 1 => format!("\\mathrm{{{}}}", text()),
-        ("mi" | "mn" | "mo", _) => text(),
-        ("mtext" | "ms", _) => format!("\\text{{{}}}", text()),
-        ("mspace", _) => "\\,".into(),
-        ("annotation" | "annotation-xml" | "mphantom", _) => String::new(),
-        ("mfrac", [over, under]) => format!("\\frac{{{over}}}{{{under}}}"),
-        ("msqrt", _) => format!("\\sqrt{{{}}}", parts.concat()),
-        ("mroot", [base, index]) => format!("\\sqrt[{index}]{{{base}}}"),
-        ("msup", [base, up]) => format!("{}^{}", group(base), group(up)),
-        ("msub" | "munder", [base, down]) => format!("{}_{}", group(base), group(down)),
-        ("mover", [base, up]) => format!("\\overset{{{up}}}{{{base}}}"),
-        ("msubsup" | "munderover", [base, down, up]) => {
-            format!("{}_{}^{}", group(base), group(down), group(up))
-        }
-        ("mfenced", _) => format!(
-            "{}{}{}",
-            node.attr("open").unwrap_or("("),
-            parts.join(","),
-            node.attr("close").unwrap_or(")")
-        ),
-        ("mtable", _) => format!("\\begin{{matrix}}{}\\end{{matrix}}", parts.join(" \\\\ ")),
-        ("mtr", _) => parts.join(" & "),
-        (_, []) => text(),
-        _ => parts.concat(),
-    }
 }

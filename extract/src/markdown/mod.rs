@@ -1,11 +1,14 @@
 //! The chosen blocks of a page as GitHub-flavoured Markdown.
 
 mod code;
-mod escape;
+pub mod escape;
 mod image;
 mod inline;
+mod list;
 mod math;
+mod mathml;
 mod notes;
+mod seam;
 mod table;
 mod writer;
 
@@ -13,25 +16,35 @@ use std::ops::Range;
 use std::time::Instant;
 
 use crate::Error;
+use list::Marker;
 use math::Formula;
 use notes::Notes;
+use seam::Seam;
 use writer::{BOLD, Gap, Writer};
 
-use super::content::{Outline, Role, Sums};
+use super::content::{Outline, Role, Sums, is_clutter};
 use super::dom::Node;
 use crate::error::in_time;
 
 /// Links made absolute can outgrow their page many times over.
 const LARGEST_RESULT: usize = 64 * 1024 * 1024;
 
-pub fn render(outline: &Outline<'_>, mut kept: Vec<bool>, deadline: Instant) -> Result<String, Error> {
+pub fn render(
+    outline: &Outline<'_>,
+    mut kept: Vec<bool>,
+    is_main: bool,
+    deadline: Instant,
+) -> Result<String, Error> {
     let mut renderer = Renderer {
         outline,
         notes: Notes::find(outline, &mut kept),
         kept: Sums::of(kept.iter().map(|kept| f32::from(*kept))),
+        is_main,
         writer: Writer::default(),
+        extent: kept.iter().position(|kept| *kept).unwrap_or(0)
+            ..kept.iter().rposition(|kept| *kept).map_or(0, |last| last + 1),
         around: 0..kept.len(),
-        manner: Manner { has_tex: math::is_drawn_by_script(&outline.document.dom), keeps_lines: false },
+        mode: TextMode { has_tex: math::is_drawn_by_script(&outline.document.dom), keeps_lines: false },
         last_image: String::new(),
         elsewhere: 0,
     };
@@ -42,7 +55,7 @@ pub fn render(outline: &Outline<'_>, mut kept: Vec<bool>, deadline: Instant) -> 
 
 /// How the text inside an element is to be read.
 #[derive(Clone, Copy)]
-struct Manner {
+struct TextMode {
     has_tex: bool,
     keeps_lines: bool,
 }
@@ -51,10 +64,14 @@ struct Renderer<'a> {
     outline: &'a Outline<'a>,
     notes: Notes,
     kept: Sums,
+    /// Whether furniture is to be left out.
+    is_main: bool,
     writer: Writer,
+    /// From the first block that is kept to the last.
+    extent: Range<usize>,
     /// The blocks of the innermost open element that has any.
     around: Range<usize>,
-    manner: Manner,
+    mode: TextMode,
     /// A lazy picture is often followed by its twin for readers without scripts.
     last_image: String,
     /// Bytes written for table cells.
@@ -71,41 +88,50 @@ impl Renderer<'_> {
         match self.outline.role(node) {
             Role::Unseen => false,
             _ if !span.is_empty() => self.kept.over(span) > 0.0,
-            _ if !node.is_element() || matches!(node.tag(), "br" | "html" | "body") => true,
-            _ if matches!(node.tag(), "nav" | "footer" | "aside" | "button" | "form") => false,
-            // What has no text goes with the blocks beside it.
+            _ if !self.is_main || !node.is_element() || matches!(node.tag(), "br" | "html" | "body") => true,
+            _ if is_clutter(node) => false,
+            // What has no text, such as a picture, stays if it stands amid the content.
+            _ if self.extent.start < span.start && span.start < self.extent.end => {
+                self.is_beside_content(span.start)
+            }
+            // At its edge, it must be in an element that is mostly content.
             _ => {
-                let beside = span.start.saturating_sub(1).max(self.around.start)
-                    ..(span.start + 1).min(self.around.end);
-                let (kept, is_edge) = (self.kept.over(beside.clone()), beside.len() < 2);
                 let is_in_content = self.kept.over(self.around.clone()) * 1.5 >= self.around.len() as f32;
-                (kept == beside.len() as f32 && !is_edge)
-                    || (is_in_content && node.tag() != "header" && (kept > 0.0 || beside.is_empty()))
+                is_in_content
+                    && node.tag() != "header"
+                    && (self.around.is_empty() || self.is_beside_content(span.start))
             }
         }
     }
 
+    /// Whether a block within a few of this place is kept, in the same element.
+    fn is_beside_content(&self, place: usize) -> bool {
+        const REACH: usize = 6;
+        self.kept
+            .over(place.saturating_sub(REACH).max(self.around.start)..(place + REACH).min(self.around.end))
+            > 0.0
+    }
+
     fn children(&mut self, parent: Node<'_>) {
-        let (mut after_element, outer) = (false, self.manner);
-        self.manner.has_tex |=
+        let (mut after_element, outer) = (false, self.mode);
+        self.mode.has_tex |=
             parent.classes().any(|class| matches!(class, "math" | "arithmatex" | "math-container"));
-        self.manner.keeps_lines |= parent
+        self.mode.keeps_lines |= parent
             .attr("style")
             .is_some_and(|style| style.contains("pre-wrap") || style.contains("pre-line"))
             || parent.classes().any(|class| matches!(class, "whitespace-pre-wrap" | "whitespace-pre-line"));
         for child in parent.children() {
-            // Only what has a class can have been set apart by a style sheet.
-            if after_element && (child.attr("class").is_some() || matches!(child.tag(), "a" | "time")) {
-                self.writer.gap(Gap::Seam);
+            if let Some(seam) = after_element.then(|| Seam::before(child, parent)).flatten() {
+                self.writer.gap(Gap::Seam(seam));
             }
             after_element = child.is_element();
-            self.node(child, None);
+            self.node(child, Marker::Bullet);
         }
-        self.manner = outer;
+        self.mode = outer;
     }
 
     /// `marker` is what the node starts with if it is a list item.
-    fn node(&mut self, node: Node<'_>, marker: Option<String>) {
+    fn node(&mut self, node: Node<'_>, marker: Marker) {
         let (role, span) = (self.outline.role(node), self.outline.span(node));
         if !self.is_kept(node) || self.is_full() {
             return self.writer.gap(if matches!(role, Role::Unseen | Role::Inline) {
@@ -123,6 +149,13 @@ impl Renderer<'_> {
             Role::Math => self.writer.raw(&Formula::of(node).markdown()),
             Role::Code => self.code_block(node),
             Role::DataTable if self.writer.joiner.is_none() => self.table(node),
+            Role::Media => self.media(node),
+            Role::Inline if self.outline.is_included(node) => {
+                self.writer.gap(self.block_gap());
+                self.inline(node);
+                self.writer.gap(Gap::Paragraph);
+            }
+            Role::DataTable => self.table_in_line(node),
             Role::Inline => self.inline(node),
             _ => self.block(node, marker),
         }
@@ -130,14 +163,14 @@ impl Renderer<'_> {
     }
 
     fn text(&mut self, mut text: &str) {
-        while self.manner.has_tex
+        while self.mode.has_tex
             && let Some((before, formula, after)) = Formula::first_in(text)
         {
             self.writer.text(before);
             self.writer.raw(&formula.markdown());
             text = after;
         }
-        for (index, line) in text.split(|letter| letter == '\n' && self.manner.keeps_lines).enumerate() {
+        for (index, line) in text.split(|letter| letter == '\n' && self.mode.keeps_lines).enumerate() {
             self.writer.gap(if index > 0 { Gap::Break } else { Gap::None });
             self.writer.text(line);
         }
@@ -148,16 +181,14 @@ impl Renderer<'_> {
         if self.writer.is_at_marker() { Gap::Line } else { Gap::Paragraph }
     }
 
-    fn block(&mut self, element: Node<'_>, marker: Option<String>) {
+    fn block(&mut self, element: Node<'_>, marker: Marker) {
         if let Some(number) = self.notes.notes.get(&element.id) {
             self.writer.gap(Gap::Paragraph);
             return self.nested(element, format!("[^{number}]: "), "    ".into());
         }
         if element.tag() == "li" {
-            let marker = marker.unwrap_or_else(|| "- ".into());
             self.writer.gap(Gap::Line);
-            let indent = " ".repeat(marker.len());
-            self.nested(element, marker, indent);
+            self.item(element, &marker);
             return self.writer.narrow_gap(Gap::Line);
         }
         let is_list = matches!(element.tag(), "ul" | "ol" | "menu");
@@ -185,7 +216,7 @@ impl Renderer<'_> {
             {
                 self.marked(element, BOLD)
             }
-            _ if self.manner.has_tex
+            _ if self.mode.has_tex
                 && let Some(formula) = Formula::across_breaks(element) =>
             {
                 self.writer.raw(&formula.markdown())
@@ -200,32 +231,6 @@ impl Renderer<'_> {
         self.children(element);
         if entered {
             self.writer.leave();
-        }
-    }
-
-    fn list(&mut self, list: Node<'_>) {
-        let number = |node: Node<'_>, name| {
-            node.attr(name)?.trim().parse::<u32>().ok().filter(|number| *number < 100_000_000)
-        };
-        let (mut next, mut after_item) = (number(list, "start").unwrap_or(1), false);
-        for child in list.children() {
-            match child.tag() {
-                "li" if list.tag() == "ol" => {
-                    next = number(child, "value").unwrap_or(next) + 1;
-                    self.node(child, Some(format!("{}. ", next - 1)));
-                }
-                // Editors put a sublist after its item, not in it.
-                "ul" | "ol" if after_item => {
-                    let indent = " ".repeat(if list.tag() == "ol" { next.to_string().len() + 2 } else { 2 });
-                    let entered = self.writer.enter(indent.clone(), indent);
-                    self.node(child, None);
-                    if entered {
-                        self.writer.leave();
-                    }
-                }
-                _ => self.node(child, None),
-            }
-            after_item |= child.tag() == "li";
         }
     }
 
@@ -247,11 +252,24 @@ impl Renderer<'_> {
         table
             .elements()
             .filter(|child| child.tag() == "caption")
-            .for_each(|caption| self.node(caption, None));
+            .for_each(|caption| self.node(caption, Marker::Bullet));
         let rows = table::render(self, table);
         if !rows.is_empty() {
             self.writer.lines(&rows);
         }
+    }
+
+    /// A table where only one line is to be had: a row for each break, with bars between its cells.
+    fn table_in_line(&mut self, table: Node<'_>) {
+        table
+            .elements()
+            .filter(|child| child.tag() == "caption")
+            .for_each(|caption| self.node(caption, Marker::Bullet));
+        for row in table::rows(self, table).0 {
+            self.writer.gap(Gap::Line);
+            self.writer.raw(&row.join(" | "));
+        }
+        self.writer.gap(Gap::Line);
     }
 
     fn cell(&mut self, cell: Node<'_>) -> String {

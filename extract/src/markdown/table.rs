@@ -8,7 +8,8 @@ use crate::dom::Node;
 const WIDEST_SPANNED: usize = 64;
 const LONGEST_REPEATED: usize = 200;
 
-pub fn render(renderer: &mut Renderer<'_>, table: Node<'_>) -> String {
+/// Each row's cells as Markdown, and whether the first row is a header.
+pub fn rows(renderer: &mut Renderer<'_>, table: Node<'_>) -> (Vec<Vec<String>>, bool) {
     let outline = renderer.outline;
     let shown = move |node: &Node<'_>| outline.role(*node) != Role::Unseen;
     let (mut rows, mut has_header) = (Vec::<Vec<String>>::new(), false);
@@ -25,6 +26,11 @@ pub fn render(renderer: &mut Renderer<'_>, table: Node<'_>) -> String {
             }
         }
     }
+    (rows, has_header)
+}
+
+pub fn render(renderer: &mut Renderer<'_>, table: Node<'_>) -> String {
+    let (mut rows, has_header) = rows(renderer, table);
     let Some(width) = rows.iter().map(Vec::len).max() else { return String::new() };
     if !has_header {
         rows.insert(0, Vec::new());
@@ -33,7 +39,8 @@ pub fn render(renderer: &mut Renderer<'_>, table: Node<'_>) -> String {
     rows.insert(1, vec!["---".into(); width]);
     let line = |mut row: Vec<String>| {
         row.resize(row.len().max(width.min(WIDEST_SPANNED)), String::new());
-        format!("| {} |", row.join(" | "))
+        let cells: Vec<_> = row.iter().map(|cell| cell.replace('|', "\\|")).collect();
+        format!("| {} |", cells.join(" | "))
     };
     rows.into_iter().map(line).collect::<Vec<_>>().join("\n")
 }
@@ -101,7 +108,7 @@ fn lay_out<'a>(
         };
         let span = |name| cell.attr(name).and_then(|count| count.trim().parse::<usize>().ok()).unwrap_or(1);
         // A row span of zero reaches to the end of the group.
-        let (mut text, down) = (renderer.cell(cell).replace('|', "\\|"), span("rowspan").wrapping_sub(1));
+        let (mut text, down) = (renderer.cell(cell), span("rowspan").wrapping_sub(1));
         for _ in 0..span("colspan").min(WIDEST_SPANNED.saturating_sub(texts.len())).max(1) {
             if let Some(column) = above.get_mut(texts.len()).filter(|_| down > 0) {
                 *column = (down, if text.len() <= LONGEST_REPEATED { text.clone() } else { String::new() });

@@ -1,6 +1,7 @@
 //! Writing Markdown. Breaks and marks are owed until text follows, so none is ever left empty.
 
 use super::escape;
+use super::seam::Seam;
 
 /// Each level adds to every line inside it, so deeper ones are flattened.
 const DEEPEST: usize = 20;
@@ -10,8 +11,7 @@ const DEEPEST: usize = 20;
 pub enum Gap {
     #[default]
     None,
-    /// Two elements meet. A style sheet may set them apart, or they may be one word.
-    Seam,
+    Seam(Seam),
     Space,
     Break,
     Line,
@@ -50,6 +50,8 @@ pub struct Writer {
     pub joiner: Option<&'static str>,
     /// Goes before the next text, as a heading's `#` does.
     pub lead: String,
+    /// Goes before the next text too, as a list item's letter does.
+    label: String,
     gap: Gap,
     /// How many levels the gap is inside.
     gap_depth: usize,
@@ -78,6 +80,10 @@ impl Writer {
     pub fn gap(&mut self, gap: Gap) {
         self.gap =
             if (self.gap, gap) == (Gap::Break, Gap::Break) { Gap::Paragraph } else { self.gap.max(gap) };
+    }
+
+    pub fn label(&mut self, label: &str) {
+        label.clone_into(&mut self.label);
     }
 
     /// Whatever gap is owed, writes `gap`.
@@ -129,8 +135,9 @@ impl Writer {
             if index > 0 {
                 self.gap(Gap::Space);
             }
-            if let Some(first) = word.chars().find(|letter| !escape::is_invisible(*letter)) {
-                self.prepare(first);
+            let visible = word.trim_start_matches(escape::is_invisible);
+            if !visible.is_empty() {
+                self.prepare(visible);
                 escape::word(word, self.line_start, &mut self.out);
                 self.has_words = true;
             }
@@ -140,7 +147,7 @@ impl Writer {
     /// Writes what is Markdown already.
     pub fn raw(&mut self, markdown: &str) {
         if let Some(first) = markdown.chars().next() {
-            self.prepare(first);
+            self.prepare(markdown);
             // Two code spans would run into one.
             if first == '`' && self.out.ends_with('`') {
                 self.out.push(' ');
@@ -152,7 +159,12 @@ impl Writer {
     /// Writes a block of Markdown, outside any mark.
     pub fn lines(&mut self, markdown: &str) {
         self.gap(Gap::Paragraph);
-        self.pay_gap(' ');
+        if !self.label.is_empty() {
+            self.pay_gap("");
+            self.out.pop();
+            self.gap(Gap::Paragraph);
+        }
+        self.pay_gap("");
         for (index, line) in markdown.split('\n').enumerate() {
             if index > 0 {
                 self.new_line(self.levels.len(), line.is_empty());
@@ -182,19 +194,14 @@ impl Writer {
         }
     }
 
-    fn pay_gap(&mut self, next: char) {
+    fn pay_gap(&mut self, next: &str) {
         let gap = std::mem::take(&mut self.gap);
         match (gap, self.joiner) {
             _ if self.out.is_empty() && self.levels.is_empty() => {}
             (Gap::Space, _) if !self.out.is_empty() => self.out.push(' '),
             (Gap::None, _) if !self.out.is_empty() => {}
-            (Gap::Seam, _) if !self.out.is_empty() => {
-                let last = self.out.chars().rfind(|letter| *letter != '*').unwrap_or(' ');
-                let is_new_word = (next.is_uppercase()
-                    && (last.is_lowercase() || last.is_ascii_digit() || ".:!?)".contains(last)))
-                    || (last.is_lowercase() && next.is_ascii_digit())
-                    || (last.is_alphanumeric() && "$€£".contains(next));
-                self.out.extend(is_new_word.then_some(' '));
+            (Gap::Seam(seam), _) if !self.out.is_empty() => {
+                self.out.extend(seam.parts(&self.out, next).then_some(' '))
             }
             (_, Some(joiner)) if self.lead.is_empty() => self.out.push_str(joiner),
             _ => {
@@ -212,11 +219,16 @@ impl Writer {
         if !self.lead.is_empty() {
             self.out.push_str(&std::mem::take(&mut self.lead));
         }
+        if !self.label.is_empty() {
+            escape::word(&std::mem::take(&mut self.label), self.line_start, &mut self.out);
+            self.out.push(' ');
+        }
     }
 
-    /// Pays all that is owed before text that starts with `first`.
-    fn prepare(&mut self, first: char) {
-        self.pay_gap(first);
+    /// Pays all that is owed before `next` is written.
+    fn prepare(&mut self, next: &str) {
+        let first = next.chars().next().unwrap_or(' ');
+        self.pay_gap(next);
         let mut closed = self.closed.take().filter(|(_, end)| *end == self.out.len()).map(|(span, _)| span);
         for index in 0..self.spans.len() {
             let is_last = index + 1 == self.spans.len();

@@ -21,6 +21,21 @@ const LEADS: [&str; 10] = [
     "authors",
     "author",
 ];
+/// What a link to the reader's own account says, and the steps of its address.
+const ACCOUNT: [&str; 10] = [
+    "sign in",
+    "sign up",
+    "sign out",
+    "log in",
+    "log out",
+    "login",
+    "logout",
+    "register",
+    "my account",
+    "subscribe",
+];
+const ACCOUNT_PATHS: [&str; 9] =
+    ["login", "logout", "signin", "sign_in", "sign-in", "signup", "sign_up", "register", "password"];
 const NOT_NAMES: [&str; 12] = [
     "about",
     "view",
@@ -46,7 +61,10 @@ pub fn find(page: &Sources<'_>) -> Vec<Value> {
     });
     let named = |name: String, url: Option<String>| json!({"name": name, "url": url, "profiles": []});
     let tagged = page.metas(&TAGS).filter(|name| !is_address(name)).map(|name| named(name, None));
-    let mut declared = distinct(structured.chain(tagged), |author| author["name"].to_string().to_lowercase());
+    let lists = page.metas(&["authors", "citation_authors"]).filter(|names| !is_address(names));
+    let listed = lists.flat_map(|names| names_in(&names)).map(|name| named(name, None));
+    let mut declared =
+        distinct(structured.chain(tagged).chain(listed), |author| author["name"].to_string().to_lowercase());
     // Publishing systems often declare the site, or an account, where the byline has the person.
     if let Some((name, node)) = shown(page) {
         let is_known = declared
@@ -60,12 +78,18 @@ pub fn find(page: &Sources<'_>) -> Vec<Value> {
     declared
 }
 
+fn names_in(list: &str) -> Vec<String> {
+    // Where semicolons part the names, a comma follows a surname.
+    let names = list.split(if list.contains(';') { ';' } else { ',' }).flat_map(|names| names.split(" and "));
+    names.map(squeeze).filter(|name| !name.is_empty()).collect()
+}
+
 fn is_address(text: &str) -> bool {
     text.contains("://") || text.starts_with(['/', '#'])
 }
 
 fn shown<'a>(page: &Sources<'a>) -> Option<(String, Node<'a>)> {
-    page.byline.iter().enumerate().find_map(|(at, node)| {
+    let mut names = page.byline.iter().enumerate().filter_map(|(at, node)| {
         let Some(text) = node.text() else { return marked(*node) };
         let text = squeeze(&text[..text.floor_char_boundary(300)]);
         // Further down, a line that starts with "by" is just a line.
@@ -85,7 +109,8 @@ fn shown<'a>(page: &Sources<'a>) -> Option<(String, Node<'a>)> {
         as_name(&name)
             .filter(|name| rest.is_empty() || name.starts_with(char::is_uppercase))
             .map(|name| (name, node))
-    })
+    });
+    names.find(|(_, node)| !page.article.is_elsewhere(*node))
 }
 
 /// The name in an element whose markup says that it is about the author.
@@ -95,6 +120,7 @@ fn marked(element: Node<'_>) -> Option<(String, Node<'_>)> {
         ["/author/", "/authors/", "/members/", "/u/", "/user/", "/users/"]
             .iter()
             .any(|path| href.contains(path))
+            && !ACCOUNT_PATHS.iter().any(|step| href.contains(step))
     });
     let is_container = matches!(element.tag(), "html" | "body" | "article" | "main")
         || element.descendants().nth(80).is_some();
@@ -127,6 +153,7 @@ fn as_name(text: &str) -> Option<String> {
     let words = || name.split(' ');
     let is_name = (2..=80).contains(&name.chars().count())
         && name.starts_with(char::is_alphabetic)
+        && !ACCOUNT.iter().any(|words| name.to_lowercase().starts_with(words))
         && words().filter(|word| word.starts_with(char::is_lowercase)).count()
             <= 1 + usize::from(name.contains(" and "))
         && !words().any(|word| {

@@ -46,7 +46,9 @@ const MONTHS: [&str; 12] = [
 
 pub fn published(page: &Sources<'_>) -> Option<String> {
     declared(page, &PUBLISHED, &["datePublished", "dateCreated", "uploadDate"])
-        .or_else(|| page.byline.iter().find_map(|node| shown(*node)))
+        .or_else(|| {
+            page.byline.iter().find_map(|node| shown(*node).filter(|_| !page.article.is_elsewhere(*node)))
+        })
         .or_else(|| in_path(page.document.url.path()))
 }
 
@@ -120,6 +122,12 @@ fn in_words(text: &str) -> Option<String> {
     })
 }
 
+/// A day is a whole step of the path, or is joined to its month as to what follows: `/2024/03/10-tips` has none.
 fn in_path(path: &str) -> Option<String> {
-    in_words(&path[path.find("/20").or(path.find("/19"))?..])
+    let rest = &path[path.find("/20").or(path.find("/19"))? + 1..];
+    let separator = rest.chars().nth(4).filter(|separator| matches!(separator, '/' | '-' | '_'))?;
+    let mut parts = rest.trim_end_matches(".html").split([separator, '/']);
+    let [year, month, day] = [parts.next()?, parts.next()?, parts.next()?];
+    day.parse::<u8>().ok()?;
+    in_words(&format!("{year} {month} {day}")).or_else(|| in_words(&format!("{day} {month} {year}")))
 }

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use super::byline::Article;
 use crate::dom::{Node, squeeze};
 use crate::parse::Document;
 
@@ -32,6 +33,7 @@ pub struct Sources<'a> {
     pub title: Option<String>,
     pub links: Vec<Node<'a>>,
     pub byline: Vec<Node<'a>>,
+    pub article: Article<'a>,
     /// `<meta>` tags in order, by lower-case name.
     tags: Vec<(String, &'a str)>,
     /// JSON-LD, and microdata in the same shape. Those most likely to be the subject come first.
@@ -41,11 +43,13 @@ pub struct Sources<'a> {
 
 impl<'a> Sources<'a> {
     pub fn gather(document: &'a Document) -> Self {
+        let article = Article::of(document);
         let mut page = Self {
             document,
             title: None,
             links: Vec::new(),
-            byline: super::byline::nodes(document),
+            byline: article.byline(),
+            article,
             tags: Vec::new(),
             things: Vec::new(),
             by_id: HashMap::new(),
@@ -76,7 +80,12 @@ impl<'a> Sources<'a> {
                 _ => {}
             }
         }
-        page.things.extend(microdata.into_iter().take(MAX_LIST).map(|scope| item(scope, 0)));
+        for scope in microdata.into_iter().take(MAX_LIST) {
+            let thing = item(scope, 0);
+            // A teaser's date and author are not this page's, though its type is one that the page has.
+            let is_own = is_a(&thing, &BACKGROUND) || !page.article.is_elsewhere(scope);
+            page.things.push(if is_own { thing } else { json!({"@type": thing["@type"]}) });
+        }
         page.things.sort_by_cached_key(rank);
         let ids = page
             .things

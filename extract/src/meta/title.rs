@@ -2,6 +2,7 @@
 
 use html5ever::local_name;
 
+use super::byline::links_home;
 use super::sources::Sources;
 use crate::dom::Node;
 
@@ -18,24 +19,27 @@ pub fn find(page: &Sources<'_>, site_name: Option<&str>) -> Option<String> {
     .flatten()
     .collect();
     let host = letters(page.document.url.host_str().unwrap_or_default());
-    let names_site = |text: &str| {
-        let (text, name) = (letters(text), letters(site_name.unwrap_or_default()));
-        text == name || (text.len() > 2 && host.contains(text.trim_start_matches("the")))
-    };
-    let h1s = page.document.dom.all(local_name!("h1")).take(12).filter(|h1| h1.is_attached());
-    let headings: Vec<String> = h1s
-        .map(|h1| {
-            let anchor = h1
-                .elements()
-                .last()
-                .filter(|last| last.tag() == "a")
-                .map(Node::short_text)
-                .filter(|text| text.chars().count() == 1)
-                .unwrap_or_default();
-            h1.short_text().trim_end_matches(&anchor).trim_end_matches([' ', '\u{200b}']).to_owned()
+    let headings_of = |name| page.document.dom.all(name).take(12).filter(|heading| heading.is_attached());
+    let h1s: Vec<Node<'_>> = headings_of(local_name!("h1")).collect();
+    // The site's name stands over the article if another heading has the rest of the title.
+    let stands_over_title = |h1: Node<'_>| {
+        let name = letters(&text_of(h1));
+        let rest = page.title.as_deref().map(|title| without_site(title, &|part| letters(part) == name));
+        let mut others =
+            h1s.iter().copied().chain(headings_of(local_name!("h2"))).chain(headings_of(local_name!("h3")));
+        rest.filter(|rest| Some(rest) != page.title.as_ref()).is_some_and(|rest| {
+            h1.ancestors().all(|outer| !matches!(outer.tag(), "article" | "main"))
+                && others.any(|other| other.id > h1.id && letters(&text_of(other)) == letters(&rest))
         })
-        .filter(|text| !text.is_empty())
-        .collect();
+    };
+    let is_banner = |h1: &&Node<'_>| links_home(**h1, page.document) || stands_over_title(**h1);
+    let mut site_names: Vec<String> = h1s.iter().filter(is_banner).map(|h1| letters(&text_of(*h1))).collect();
+    site_names.push(letters(site_name.unwrap_or_default()));
+    let names_site = |text: &str| {
+        let text = letters(text);
+        site_names.contains(&text) || (text.len() > 2 && host.contains(text.trim_start_matches("the")))
+    };
+    let headings: Vec<String> = h1s.iter().copied().map(text_of).filter(|text| !text.is_empty()).collect();
     // A heading that the declared title repeats, or nearly, is that title as its author wrote it.
     let agrees = |heading: &&String| {
         !names_site(heading) && declared.iter().any(|title| likeness(heading, title) >= 0.5)
@@ -48,6 +52,13 @@ pub fn find(page: &Sources<'_>, site_name: Option<&str>) -> Option<String> {
         .cloned()
         .or_else(own)
         .or_else(|| declared.iter().chain(&headings).next().cloned())
+}
+
+/// Without the sign of a link to itself.
+fn text_of(heading: Node<'_>) -> String {
+    let link = heading.elements().last().filter(|last| last.tag() == "a");
+    let sign = link.map(Node::short_text).filter(|text| text.chars().count() == 1).unwrap_or_default();
+    heading.short_text().trim_end_matches(&sign).trim_end_matches([' ', '\u{200b}']).to_owned()
 }
 
 fn letters(text: &str) -> String {

@@ -4,12 +4,12 @@ use fetchonce_extract::{Error, Input};
 use proptest::prelude::*;
 use pulldown_cmark::{Event, Options, Parser};
 
-use crate::{article, converted, markdown_of, page, read};
+use crate::{article, converted, markdown_of, page, read, seeded};
 
 const TAGS: &str = "p|div|a|b|i|s|sup|code|pre|ul|ol|li|dl|dt|table|tr|td|th|caption|h1|h2|blockquote|br|hr|img|picture|source|math|\
-    mfrac|mi|msup|svg|script|style|template|noscript|iframe|select|details|summary|button|q|main|body|html|meta|base|title|time|input|x-y";
+    mfrac|mi|msup|svg|script|style|template|noscript|iframe|select|details|summary|button|q|main|body|html|meta|base|title|time|input|x-y|figure|video|dialog|aside|mmultiscripts|mprescripts|mfenced|mover";
 const ATTRIBUTES: &str = "( (href|src|srcset|id|class|style|colspan|rowspan|start|value|hidden|alt|srcdoc|type|content|itemprop|itemscope|\
-    datetime|name|http-equiv)='(#a|a|line|katex|author|math|math/tex|application/ld\\+json|refresh|0;url=.|display:none|-?[0-9]{1,12}|.{0,12})'){0,3}";
+    datetime|name|reversed|separators|http-equiv)='(#a|a|line|katex|author|math|math/tex|application/ld\\+json|refresh|0;url=.|display:none|-?[0-9]{1,12}|.{0,12})'){0,3}";
 
 fn soup() -> impl Strategy<Value = String> {
     let pieces = prop_oneof![
@@ -21,7 +21,7 @@ fn soup() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn any_html_gives_a_result_or_a_clear_failure(html in soup()) {

@@ -45,7 +45,11 @@ fn bot_walls_and_empty_pages_fail() {
     ] {
         assert_eq!(markdown_of(&page(wall)), Err(Error::BotChallenge), "{wall}");
     }
-    for empty in ["", "<title>App</title><div id=root>Loading…</div><script src=/a.js></script>"] {
+    for empty in [
+        "",
+        "<title>App</title><div id=root>Loading…</div><script src=/a.js></script>",
+        "<h1>Prices</h1><p>Loading prices...</p><script src=/a.js></script>",
+    ] {
         assert!(matches!(markdown_of(&page(empty)), Err(Error::Empty(_))), "{empty}");
     }
     assert!(markdown_of(&page(article("<p>Sites ask you to verify you are human."))).is_ok());
@@ -71,6 +75,7 @@ fn the_signs_that_scripts_supply_content() {
         "<p>Loading…",
         "<price-list></price-list>",
         "<div class=skeleton></div>",
+        "<table><thead><tr><th>Kind<th>Price<tbody></table>",
         "<iframe src=/more></iframe>",
     ] {
         assert!(needs(with_script(sign)), "{sign}");

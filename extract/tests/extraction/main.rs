@@ -1,13 +1,16 @@
 //! From HTML to Markdown and metadata, with no network.
 
 mod any_page;
+mod choice;
 mod content;
 mod markdown;
 mod meta;
+mod whole;
 
 use std::time::{Duration, Instant};
 
-use fetchonce_extract::{Error, Input, Opened, STACK_SIZE, Source};
+use fetchonce_extract::{Content, Error, Input, Opened, STACK_SIZE, Source};
+use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 
 const BEFORE: &str =
     "The orchard keeps forty kinds of apple, and each tree is pruned in its own week of the winter.";
@@ -18,11 +21,26 @@ fn page(html: impl Into<Vec<u8>>) -> Input {
     Input::html("https://example.com/notes/today".parse().unwrap(), html.into())
 }
 
+fn seeded() -> ProptestConfig {
+    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+}
+
 fn read<T: Send>(page: &Input, take: impl FnOnce(&Source) -> Result<T, Error> + Send) -> Result<T, Error> {
-    let job = || match Source::open(page.clone(), &[], Instant::now() + Duration::from_secs(120))? {
-        Opened::Source(source) => take(&source),
-        Opened::Forwards(_) => Err(Error::Empty("It forwards.")),
-    };
+    read_with(page, Content::Main, &[], take)
+}
+
+fn read_with<T: Send>(
+    page: &Input,
+    content: Content,
+    removals: &[&str],
+    take: impl FnOnce(&Source) -> Result<T, Error> + Send,
+) -> Result<T, Error> {
+    let removals: Vec<String> = removals.iter().map(|selector| (*selector).to_owned()).collect();
+    let job =
+        || match Source::open(page.clone(), content, &removals, Instant::now() + Duration::from_secs(120))? {
+            Opened::Source(source) => take(&source),
+            Opened::Forwards(_) => Err(Error::Empty("It forwards.")),
+        };
     let done = std::thread::scope(|scope| {
         std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, job).unwrap().join()
     });

@@ -193,6 +193,8 @@ fn cells_keep_their_columns_and_their_signs() {
         (&table("<td aria-hidden=true><td>3"), &rows(" | 3")),
         (&table("<td><span aria-hidden=true>✓</span><td><svg aria-label=No></svg>"), &rows("✓ | No")),
         (&table("<td>1<td><table><tr><td>x<td>y</table>"), &rows("1 | x<br>y")),
+        (&table("<td>1<td><table><tr><td>w<td>x<tr><td>y<td>z</table>"), &rows("1 | w \\| x<br>y \\| z")),
+        (&table("<td>1<td><ol><li>x<li>y</ol>"), &rows("1 | 1. x<br>2. y")),
         (
             "<div role=table><div role=row><b role=columnheader>a</b><b role=columnheader>b</b></div><div role=row><i role=cell>1</i><i role=cell>2</i></div></div>",
             &rows("1 | 2"),
@@ -222,5 +224,73 @@ fn what_only_looks_like_clutter_stays() {
             "<p class=math>At $5 or $10, \\begin{align}a &= b \\\\ c\\end{align}",
             "At $5 or $10, $$\\begin{align}a &= b \\\\ c\\end{align}$$",
         ),
+    ]);
+}
+
+#[test]
+fn a_list_keeps_its_marks() {
+    check(&[
+        ("<ol reversed><li>Pick<li>Store</ol>", "- 2\\. Pick\n- 1\\. Store"),
+        ("<ol><li>Dig<li value=7>Plant</ol>", "- 1\\. Dig\n- 7\\. Plant"),
+        ("<ol type=A start=26><li><p>Cox<li>Gala</ol>", "- Z. Cox\n- AA. Gala"),
+        ("<ol style='list-style-type: lower-roman' start=4><li>Cox</ol>", "- iv. Cox"),
+        ("<ol start=0><li>Dig<li hidden>Rest<li>Plant</ol>", "0. Dig\n1. Plant"),
+    ]);
+}
+
+#[test]
+fn elements_that_meet() {
+    check(&[
+        ("<p>Call <span class=a>os.</span><span class=b>PathLike</span>.", "Call os.PathLike."),
+        ("<div class=s>Use <span class=a>std::</span><span class=b>Vec</span></div>", "Use std::Vec"),
+        (
+            "<div class=s>class <span class=a>os.</span><span class=b>PathLike</span></div>",
+            "class os.PathLike",
+        ),
+        ("<div class=s><span>It is ripe.</span><span>Pick it.</span></div>", "It is ripe. Pick it."),
+        ("<div class=stats><span>12</span><span>4 crates</span></div>", "12 4 crates"),
+        ("<p><span class=c1>20</span><span class=c1>24</span> was wet.", "2024 was wet."),
+        ("<div style='display: flex'><span>GET</span><span>apples</span></div>", "GET apples"),
+    ]);
+}
+
+#[test]
+fn mathml_keeps_its_meaning() {
+    let math = |inner: &str| format!("<p><math>{inner}</math>");
+    check(&[
+        (&math("<mfrac linethickness=0px><mi>n</mi><mi>k</mi></mfrac>"), r"${n \atop k}$"),
+        (&math("<mi mathvariant=double-struck>R</mi>"), r"$\mathbb{R}$"),
+        (&math("<mover><mi>x</mi><mo>^</mo></mover>"), r"$\hat{x}$"),
+        (&math("<mfenced open={ close=} separators=;><mi>a</mi><mi>b</mi></mfenced>"), r"$\{a;b\}$"),
+        (
+            &math("<mmultiscripts><mi>C</mi><mprescripts/><mn>6</mn><mn>14</mn></mmultiscripts>"),
+            "${}_{6}^{14}C$",
+        ),
+    ]);
+}
+
+#[test]
+fn panels_that_are_shown_in_turn_are_kept() {
+    check(&[
+        ("<div><div><pre>a</pre></div><div hidden><pre>b</pre></div></div>", "```\na\n```\n\n```\nb\n```"),
+        ("<div><div class=k><p>One.</div><div class=k hidden><p>Two.</div></div>", "One.\n\nTwo."),
+        ("<div><div class=k><p>Once.</div><div class=k hidden><p>Once.</div></div>", "Once."),
+        (
+            "<div><div class=slide>One.</div><div class='slide cloned' aria-hidden=true>One.</div></div>",
+            "One.",
+        ),
+        ("<div><p>Seen.</div><div hidden><p>Unseen.</div>", "Seen."),
+    ]);
+}
+
+#[test]
+fn a_film_leaves_a_link() {
+    check(&[
+        (
+            "<iframe title=Grafting src=//films.example.org/embed/7></iframe>",
+            "[Grafting](https://films.example.org/embed/7)",
+        ),
+        ("<video controls><source src=a.mp4>No player.</video>", "[Video](https://example.com/notes/a.mp4)"),
+        ("<iframe src=https://count.example.org/ns.html></iframe>", ""),
     ]);
 }

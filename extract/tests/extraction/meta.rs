@@ -1,3 +1,4 @@
+use fetchonce_extract::Input;
 use serde_json::{Value, json};
 
 use crate::{page, read};
@@ -64,4 +65,40 @@ fn links_are_absolute_and_every_key_is_there() {
         (&meta["language"], &meta["robots"]),
         (&json!("en-GB"), &json!({"index": false, "follow": true}))
     );
+}
+
+#[test]
+fn what_belongs_to_the_site_or_to_other_pages_is_not_taken() {
+    let headline = "Pruning in winter";
+    for banner in ["<h1><a href=/>Orchard Diary</a></h1>", "<header><h1>Orchard Diary</h1></header>"] {
+        let html = format!("<title>Orchard Diary - {headline}</title>{banner}<div><h2>{headline}</h2></div>");
+        assert_eq!(meta(&html)["title"], headline, "{html}");
+    }
+    let other = "<a href=/pears>How to store pears well</a> <time datetime=2024-03-09></time> <b class=author>Other Author</b>";
+    for elsewhere in [
+        format!("<aside>{other}</aside>"),
+        format!("<ul><li>{other}</ul>"),
+        format!(
+            "<article itemscope itemtype=https://schema.org/Article><meta itemprop=datePublished content=2024-03-09>{other}</article>"
+        ),
+        "<header><a href=/users/sign_in>Enter</a> <a class=username href=/me>Log in</a></header>".to_owned(),
+    ] {
+        let meta = meta(&format!("<article><h1>{headline}</h1><p>Cut above a bud.</article>{elsewhere}"));
+        assert_eq!((&meta["authors"], &meta["published_at"]), (&json!([]), &Value::Null), "{elsewhere}");
+    }
+}
+
+#[test]
+fn a_day_in_the_address() {
+    for (path, day) in [
+        ("2024/03/10/tips", json!("2024-03-10")),
+        ("2024-03-10-tips", json!("2024-03-10")),
+        ("2024/mar/10/tips", json!("2024-03-10")),
+        ("2024/03/10-tips", Value::Null),
+        ("2024/03/10.5-tips", Value::Null),
+    ] {
+        let page = Input::html(format!("https://example.com/{path}").parse().unwrap(), "<h1>Tips</h1>");
+        let meta: Value = serde_json::from_str(&read(&page, |source| source.meta()).unwrap()).unwrap();
+        assert_eq!(meta["published_at"], day, "{path}");
+    }
 }

@@ -67,6 +67,20 @@ fn check(work: &Work) -> Result<(), ApiError> {
     if work.singles().contains(&Operation::Extract) && work.extract.fields.0.is_empty() {
         return Err(ApiError::invalid_options("fields is required."));
     }
+    let reads_markdown = work.singles().iter().any(|single| single.reads_markdown());
+    match work.page.content_keys().collect::<Vec<_>>()[..] {
+        [key, ..] if !reads_markdown => {
+            return Err(ApiError::invalid_options(format!(
+                "page_options.{key} is only for markdown, keywords, summarize and extract."
+            )));
+        }
+        [one, other] => {
+            return Err(ApiError::invalid_options(format!(
+                "page_options.{one} and page_options.{other} cannot both be set."
+            )));
+        }
+        _ => {}
+    }
     if serde_json::to_vec(work).is_ok_and(|stored| stored.len() > MAX_OPTIONS) {
         return Err(ApiError::invalid_options(
             "The options, selectors and styles included, are over the limit of 128 KiB in all.",

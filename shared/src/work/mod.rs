@@ -92,6 +92,10 @@ impl Work {
         if operation != Operation::Lighthouse {
             part.page = self.page.clone();
         }
+        if !operation.reads_markdown() {
+            part.page.content = Content::default();
+            part.page.include_selectors = Selectors::default();
+        }
         match operation {
             Operation::Screenshot => part.screenshot = self.screenshot.clone(),
             Operation::Pdf => part.pdf = self.pdf.clone(),

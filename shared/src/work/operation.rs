@@ -90,6 +90,11 @@ impl Operation {
         matches!(self, Self::Keywords | Self::Summarize | Self::Extract)
     }
 
+    /// Whether it gives the page's Markdown, or reads it.
+    pub fn reads_markdown(self) -> bool {
+        self == Self::Markdown || self.asks_a_model()
+    }
+
     /// Whether its result is Base64 of a file.
     pub fn gives_a_file(self) -> bool {
         matches!(self, Self::Screenshot | Self::Pdf)

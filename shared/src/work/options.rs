@@ -5,6 +5,7 @@ use super::param::{Decimal, Text, Whole, choice, options};
 use super::selector::{LiveSelector, Selector, Selectors};
 
 choice!(Render { Auto = "auto", Always = "always", Never = "never" });
+choice!(Content { Main = "main", All = "all" });
 choice!(ImageFormat { Png = "png", Jpeg = "jpeg", Webp = "webp" });
 choice!(Paper { A4 = "a4", Letter = "letter", Legal = "legal", Tabloid = "tabloid", A3 = "a3", A5 = "a5" });
 choice!(Media { Print = "print", Screen = "screen" });
@@ -23,6 +24,10 @@ options!(PageOptions {
     block_popups: bool = false,
     /// Remove the elements that match.
     remove_selectors: Selectors<Selector> = Selectors::default(),
+    /// What the Markdown has: the main content, or all that a reader could see.
+    content: Content = Content::Main,
+    /// Make the Markdown of the elements that match, and of nothing else.
+    include_selectors: Selectors<Selector> = Selectors::default(),
 });
 
 options!(ScreenshotOptions {
@@ -84,6 +89,19 @@ options!(ExtractOptions {
 });
 
 impl PageOptions {
+    /// The keys that choose what the Markdown has, and so bear on no other result.
+    pub const CONTENT_KEYS: [&str; 2] = ["content", "include_selectors"];
+
+    /// Those of them that are set.
+    pub fn content_keys(&self) -> impl Iterator<Item = &'static str> {
+        let are_set = [self.content != Content::Main, !self.include_selectors.0.is_empty()];
+        Self::CONTENT_KEYS.into_iter().zip(are_set).filter_map(|(key, is_set)| is_set.then_some(key))
+    }
+
+    pub fn inclusions(&self) -> Vec<String> {
+        self.include_selectors.0.iter().map(|selector| selector.0.clone()).collect()
+    }
+
     /// Every selector whose elements are to go. The same ones apply with and without a browser.
     pub fn removals(&self) -> Vec<String> {
         let lists = [

@@ -56,6 +56,12 @@ impl Operation {
                 _ => drop(keys.insert(key.into(), schema())),
             }
         }
+        if !(self.reads_markdown() || self == Self::Scrape)
+            && let Some(Value::Object(options)) =
+                keys.get_mut("page_options").map(|schema| &mut schema["properties"])
+        {
+            options.retain(|key, _| !PageOptions::CONTENT_KEYS.contains(&key.as_str()));
+        }
         required.extend((self == Self::Extract).then_some("fields"));
         json!({"type": "object", "required": required, "additionalProperties": false, "properties": keys})
     }

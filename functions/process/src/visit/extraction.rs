@@ -2,22 +2,38 @@
 
 use std::time::Instant;
 
-use fetchonce_extract::{Document, Error, Input, Opened, Source};
+use fetchonce_extract::{Content, Document, Error, Input, Opened, Source};
 use fetchonce_shared::fetch::Page;
-use fetchonce_shared::work::{Failure, MAX_DEPTH, Reason};
+use fetchonce_shared::rendering::INCLUDED;
+use fetchonce_shared::work::{self, Failure, MAX_DEPTH, PageOptions, Reason};
 
 // The browser must write out every page that the extractor would take.
 const _: () = assert!(MAX_DEPTH == fetchonce_extract::MAX_DEPTH);
 
-pub fn open(page: &Page, removals: &[String], deadline: Instant) -> Result<Opened, Failure> {
+pub fn open(page: &Page, options: &PageOptions, deadline: Instant) -> Result<Opened, Failure> {
     let content_type = page.header("content-type").unwrap_or_default().to_owned();
     let input = Input { url: page.url.clone(), content_type, bytes: page.bytes.clone() };
     if (200..300).contains(&page.status) {
-        Source::open(input, removals, deadline).map_err(failure)
+        Source::open(input, content(options, options.inclusions()), &options.removals(), deadline)
+            .map_err(failure)
     } else if Document::parse(&input, deadline).is_ok_and(|document| document.is_bot_challenge()) {
         Err(Failure::bot_challenge())
     } else {
         Err(Failure::of_status(page.status))
+    }
+}
+
+/// For HTML that the browser has written out, with the options applied.
+pub fn open_rendered(input: Input, options: &PageOptions, deadline: Instant) -> Result<Source, Failure> {
+    Source::rendered(input, content(options, vec![format!("[{INCLUDED}]")]), deadline).map_err(failure)
+}
+
+/// `selectors` find what the options include.
+fn content(options: &PageOptions, selectors: Vec<String>) -> Content {
+    match options.content {
+        _ if !options.include_selectors.0.is_empty() => Content::Matching(selectors),
+        work::Content::Main => Content::Main,
+        work::Content::All => Content::All,
     }
 }
 
@@ -27,6 +43,9 @@ pub fn failure(error: Error) -> Failure {
         Error::TooLarge => Failure::too_large(),
         Error::BotChallenge => Failure::bot_challenge(),
         Error::Empty(why) => Failure::new(Reason::Empty, why),
+        Error::NoMatch => {
+            Failure::new(Reason::SelectorNotFound, "No element matched page_options.include_selectors.")
+        }
         Error::Unsupported(why) => Failure::new(Reason::UnsupportedContent, why),
     }
 }
@@ -42,7 +61,7 @@ mod tests {
         let wall = "<title>Just a moment...</title><p>Enable JavaScript and cookies to continue";
         for (html, reason) in [(wall, Reason::BotChallenge), ("<h1>Forbidden</h1>", Reason::HttpError)] {
             let page = Page { status: 403, ..Page::html("https://example.com/".parse().unwrap(), html) };
-            let opened = open(&page, &[], Instant::now() + Duration::from_secs(60));
+            let opened = open(&page, &PageOptions::default(), Instant::now() + Duration::from_secs(60));
             assert_eq!(opened.err().map(|failure| failure.reason), Some(reason));
         }
     }

@@ -138,10 +138,11 @@ impl Visit<'_> {
                 .and_then(|view| view.as_ref().ok())
                 .map_or(0, |view| view.0.len());
             let (waiting, deadline) = (waiting.clone(), self.deadline.into_std());
+            let work = self.work.clone();
             self.visitor
                 .pool
                 .run(&self.manners.org, size, move || {
-                    Ok(parts::from_capture(&page, &capture, &waiting, deadline))
+                    Ok(parts::from_capture(&page, &capture, &work.page, &waiting, deadline))
                 })
                 .await
         });

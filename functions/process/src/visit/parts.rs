@@ -6,7 +6,7 @@ use bytes::Bytes;
 use fetchonce_shared::fetch::Page;
 use fetchonce_shared::ledger::Output;
 use fetchonce_shared::rendering::{Capture, View};
-use fetchonce_shared::work::{Failure, Operation, Reason, Render, Work};
+use fetchonce_shared::work::{Failure, Operation, PageOptions, Reason, Render, Work};
 use url::Url;
 
 use super::extraction::{self, failure};
@@ -48,8 +48,7 @@ pub fn from_response(
     deadline: Instant,
 ) -> Result<Drafted, Failure> {
     let must_render = work.option_needing_a_browser().is_some();
-    let removals = if must_render { Vec::new() } else { work.page.removals() };
-    let source = match extraction::open(page, &removals, deadline)? {
+    let source = match extraction::open(page, &work.page, deadline)? {
         Opened::Forwards(next) => return Ok(Drafted::Forwards(next)),
         Opened::Source(source) => source,
     };
@@ -99,6 +98,7 @@ pub fn from_response(
 pub fn from_capture(
     page: &Page,
     capture: &Capture,
+    options: &PageOptions,
     operations: &[Operation],
     deadline: Instant,
 ) -> Vec<Result<Draft, Failure>> {
@@ -106,7 +106,7 @@ pub fn from_capture(
         capture.views.get(&view).cloned().unwrap_or_else(|| Err(Failure::internal())).map(|taken| taken.0)
     };
     let parsed =
-        |of| Source::rendered(Input::html(capture.final_url.clone(), view(of)?), deadline).map_err(failure);
+        |of| extraction::open_rendered(Input::html(capture.final_url.clone(), view(of)?), options, deadline);
     let flattened = parsed(View::Flattened);
     let reader = flattened.as_ref().map(Source::reader).map_err(Failure::clone);
     let output = |body: Bytes| Output { body, final_url: capture.final_url.clone(), rendered: true };

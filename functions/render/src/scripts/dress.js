@@ -6,8 +6,17 @@ async ({ css, selector }) => {
     sheet.replaceSync(css);
     document.adoptedStyleSheets = [...document.adoptedStyleSheets, sheet];
   }
+  // The browser draws these only in the viewport, which a full screenshot never moves.
+  for (const element of document.querySelectorAll("body *")) {
+    if (getComputedStyle(element).contentVisibility === "auto") element.style.setProperty("content-visibility", "visible", "important");
+  }
   await Promise.race([document.fonts.ready, window[Symbol.for("fetchonce")].pause(3000)]);
   for (const animation of document.getAnimations()) {
+    // One that scrolling drives would leave all that is below the first screen at its start.
+    if (animation.timeline instanceof ViewTimeline) {
+      animation.timeline = document.timeline;
+      animation.effect.updateTiming({ duration: 1, fill: "forwards" });
+    }
     if (Number.isFinite(animation.effect?.getComputedTiming().endTime) && animation.playbackRate) animation.finish();
   }
   const box = selector && document.querySelector(selector)?.getBoundingClientRect();

@@ -1,5 +1,5 @@
-// Removes what the options name. It clicks nothing, so no consent is ever given.
-({ removals, banners, popups }) => {
+// Marks what the options include, and removes what they name. It clicks nothing, so no consent is ever given.
+({ removals, inclusions, included, banners, popups }) => {
   const roots = [document];
   for (const root of roots) for (const host of root.querySelectorAll("*")) if (host.shadowRoot) roots.push(host.shadowRoot);
   const matches = (selector) => {
@@ -9,7 +9,9 @@
       return []; // An operator's ad list may use syntax that only ad blockers know.
     }
   };
-  const doomed = removals.flatMap(matches);
+  const [wanted, doomed] = [inclusions, removals].map((selectors) => selectors.flatMap(matches));
+  for (const element of matches(`[${included}]`)) element.removeAttribute(included);
+  for (const element of wanted) element.setAttribute(included, "");
 
   if (banners || popups) {
     const whole = document.body?.innerText.length ?? 0;

@@ -2,7 +2,7 @@
 ({ picturesAreOff }) => {
   const { setTimeout: later, clearTimeout: cancel, requestAnimationFrame: frame, MutationObserver } = window;
   const now = performance.now.bind(performance);
-  const seen = { timers: new Map(), unseenWork: false, watchesScrolling: false, generation: 0 };
+  const seen = { timers: new Map(), unseenWork: false, watchesScrolling: false, scrollers: new WeakSet(), keepsInView: false, generation: 0 };
 
   window.setTimeout = function setTimeout(handler, delay, ...rest) {
     if (typeof handler !== "function") return later(handler, delay, ...rest);
@@ -29,14 +29,24 @@
     if (window[name]) window[name] = new Proxy(window[name], { construct: mark("construct"), apply: mark("apply") });
   };
   for (const name of ["WebSocket", "EventSource", "Worker", "SharedWorker", "setInterval"]) note(name, "unseenWork");
-  note("IntersectionObserver", "watchesScrolling");
+  window.IntersectionObserver = new Proxy(IntersectionObserver, {
+    construct(type, [callback, ...rest], subclass) {
+      seen.watchesScrolling = true;
+      // What a page shows on coming into view, it may hide again on leaving it.
+      const filtered = function (entries, observer) {
+        const told = seen.keepsInView ? entries.filter((entry) => entry.isIntersecting) : entries;
+        if (told.length) callback.call(this, told, observer);
+      };
+      return Reflect.construct(type, [typeof callback === "function" ? filtered : callback, ...rest], subclass);
+    },
+  });
   const listen = EventTarget.prototype.addEventListener;
-  for (const target of [window, document]) {
-    target.addEventListener = function addEventListener(type, ...rest) {
-      seen.watchesScrolling ||= type === "scroll";
-      return listen.call(this ?? target, type, ...rest);
-    };
-  }
+  EventTarget.prototype.addEventListener = function addEventListener(type, ...rest) {
+    const target = this ?? window;
+    if (type === "scroll" && target instanceof Element) seen.scrollers.add(target);
+    else seen.watchesScrolling ||= type === "scroll";
+    return listen.call(target, type, ...rest);
+  };
   // A page must not swap or remove a picture because we did not load it.
   if (picturesAreOff) listen.call(window, "error", (event) => event.target?.localName === "img" && event.stopImmediatePropagation(), true);
   for (const name of ["RTCPeerConnection", "webkitRTCPeerConnection"]) delete window[name];

@@ -13,7 +13,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use fetchonce_shared::egress::Door;
 use fetchonce_shared::fetch::MAX_PAGE;
-use fetchonce_shared::rendering::{Capture, Order, Taken, View};
+use fetchonce_shared::rendering::{Capture, INCLUDED, Order, Taken, View};
 use fetchonce_shared::work::{Failure, MAX_DEPTH, Media};
 pub use requests::relay;
 use serde_json::{Value, json};
@@ -27,6 +27,17 @@ use crate::browser::{Browser, Fault, Session, call_of};
 
 /// Left at the end, to give back the views that were taken in time.
 const TO_ANSWER: Duration = Duration::from_millis(100);
+
+/// The attribute with which scroll.js marks a list that may hold only the rows in view.
+const RECYCLES: &str = "data-fetchonce-recycles";
+/// flatten.js, which is given rows.js to call.
+const FLATTEN: &str = concat!(
+    "(options) => { const collectRows = ",
+    include_str!("../scripts/rows.js"),
+    "const flatten = ",
+    include_str!("../scripts/flatten.js"),
+    "return flatten(options, collectRows) }"
+);
 
 /// Where a script of ours runs.
 #[derive(Clone, Copy, PartialEq)]
@@ -153,8 +164,16 @@ impl Tab<'_> {
         if options.block_ads {
             removals.extend(surroundings.ads.slots(self.order.work.url.as_str()));
         }
-        if !removals.is_empty() {
-            let choices = json!({"removals": removals, "banners": options.block_cookie_banners, "popups": options.block_popups});
+        let inclusions =
+            if self.order.wanted.contains(&View::Flattened) { options.inclusions() } else { Vec::new() };
+        if !removals.is_empty() || !inclusions.is_empty() {
+            let choices = json!({
+                "removals": removals,
+                "inclusions": inclusions,
+                "included": INCLUDED,
+                "banners": options.block_cookie_banners,
+                "popups": options.block_popups,
+            });
             self.run(World::Apart, include_str!("../scripts/tidy.js"), choices).await?;
         }
         Ok(())
@@ -165,8 +184,12 @@ impl Tab<'_> {
             + (document.documentElement?.outerHTML ?? '')).toWellFormed()";
         let text = match view {
             View::Flattened => {
-                self.run(World::Apart, include_str!("../scripts/flatten.js"), json!({"deepest": MAX_DEPTH}))
-                    .await?
+                self.run(
+                    World::Apart,
+                    FLATTEN,
+                    json!({"deepest": MAX_DEPTH, "included": INCLUDED, "recycles": RECYCLES}),
+                )
+                .await?
             }
             View::Html => self.run(World::Apart, HTML, Value::Null).await?,
             View::Globals => self

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::watcher::Progress;
-use super::{Tab, World};
+use super::{RECYCLES, Tab, World};
 use crate::browser::Fault;
 
 /// How long one request is waited for: on a page that has content, and on one that has none.
@@ -40,7 +40,11 @@ impl Tab<'_> {
             && (work.screenshot.full_page || work.screenshot.selector.is_some());
         let has_pictures = is_whole || wanted.contains(&View::Pdf);
         if has_pictures || wanted.contains(&View::Flattened) {
-            let reach = json!({"height": work.screenshot.full_page_max_height, "lazyKinds": if has_pictures { "*" } else { "iframe" }});
+            let reach = json!({
+                "height": work.screenshot.full_page_max_height,
+                "lazyKinds": if has_pictures { "*" } else { "iframe" },
+                "recycles": wanted.contains(&View::Flattened).then_some(RECYCLES),
+            });
             if self.run(World::Page, include_str!("../scripts/scroll.js"), reach).await? == true {
                 self.settle([TIMERS[0] / 4; 2]).await?;
             }
