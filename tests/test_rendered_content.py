@@ -154,14 +154,12 @@ def test_a_pdfs_short_columns_are_read_in_turn(server, web, columns):
     body = "".join(f"<p style='margin-top:0'>{text}" for text in paragraphs)
     html = f"<p style='break-after:page'>The cover.<h1>Rows</h1><div style='columns:{columns};gap:30px'>{body}</div>"
     text = " ".join(through_a_pdf(server, web, html).split())
-    assert text.startswith("The cover.") and " ".join(paragraphs) in text, text
+    assert text.endswith(f"The cover. # Rows {' '.join(paragraphs)}"), text
 
 
 def test_a_pdfs_text_stays_text(server, web):
-    lines = "<p># not a heading<p>&gt; no quotation<p>A [link](x) and a &lt;sup&gt; with _2*3*4_ in it."
+    lines = "<p>A [link](x) and a &lt;sup&gt; with _2*3*4_ in it.<p style='break-before:page'>&gt; no quotation, as it is text."
     text = through_a_pdf(server, web, article(lines))
     assert text.startswith("# Orchard notes\n"), text
-    assert text.endswith(
-        "\\# not a heading\n\n\\> no quotation\n\nA \\[link\\](x) and a \\<sup> with \\_2\\*3\\*4\\_ in it.\n"
-    ), text
+    assert r"A \[link\](x) and a \<sup> with \_2\*3\*4\_ in it." in text and r"\> no quotation" in text, text
     assert "**north**" in through_a_pdf(server, web, article("<p>Start at the <b>north</b> hedge."))

@@ -22,7 +22,7 @@ const TELLING_HINTS: [Hint; 7] =
 /// A set of phrases that filled up would make every phrase look repeated.
 const BLOCKS_REMEMBERED: usize = 1500;
 /// Bytes of prose that make an article.
-const LEAST_PROSE: f32 = 100.0;
+pub(super) const LEAST_PROSE: f32 = 100.0;
 
 /// Totals over the blocks that share a template.
 #[derive(Clone, Default)]
@@ -41,7 +41,7 @@ pub struct Features<'a> {
     pub(super) cards: Cards,
     kin: Vec<Kin>,
     /// For each block, the last heading up to it.
-    headings: Vec<u32>,
+    pub(super) headings: Vec<u32>,
     /// The block that is the page's headline, if any is.
     pub(super) headline: Option<usize>,
     pub(super) wordings: Vec<Wording>,
@@ -121,22 +121,6 @@ impl<'a> Features<'a> {
         self.article
             .as_ref()
             .map_or(-1.0, |article| f32::from(run.end <= article.start || run.start >= article.end))
-    }
-
-    /// Whether these blocks are teasers on a page that has an article of its own: outside it, or under
-    /// a name or a heading such as "Related". On any other page, teasers may well be the content.
-    pub(super) fn are_stray_teasers(&self, run: Range<usize>) -> bool {
-        const DISMISSIVE: f32 = -1.5;
-        let is_dismissed = || {
-            let last = run.end - 1;
-            let is_named = self.layout.leaf(last).near_hints.has(Hint::Related);
-            let is_headed = self.sections[last].iter().any(|weight| *weight < DISMISSIVE);
-            (is_named || is_headed)
-                && self.cards.prose_outside >= 2.0 * LEAST_PROSE
-                && self.headings[last] as usize > self.headline.unwrap_or(0)
-        };
-        self.cards.teaser_share(&self.totals, run.clone()) > 0.7
-            && (self.outside_article(run.clone()) > 0.0 || is_dismissed())
     }
 
     pub fn describe(&self, index: usize, row: &mut Row) {
@@ -275,7 +259,7 @@ fn headline(outline: &Outline<'_>, layout: &Layout, wordings: &[Wording]) -> Opt
             }
             // A title that only a style sheet makes look like one.
             Shape::Other | Shape::Paragraph if is_named_title(index) && block.linked == 0 => {
-                Some(wording.in_title - 3.0)
+                Some(likeness + 2.0)
             }
             _ => None,
         }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::features::Features;
+use super::features::{Features, LEAST_PROSE};
 use super::hints::{Hint, Hints};
 use super::layout::Region;
 use super::model::{Kind, Model, Row};
@@ -88,7 +88,24 @@ pub(super) fn is_beyond_doubt(features: &Features<'_>, run: Range<usize>) -> boo
             && features.outline.is_plain(run.start)
             && AD_LABELS.contains(&label().as_str())
     };
-    (run.len() == 1 && is_ad_label()) || features.are_stray_teasers(run)
+    (run.len() == 1 && is_ad_label()) || are_stray_teasers(features, run)
+}
+
+/// Whether these blocks are teasers on a page that has a text of its own: outside its article, or
+/// under a name or a heading such as "Related". On an index page, teasers are the content.
+fn are_stray_teasers(features: &Features<'_>, run: Range<usize>) -> bool {
+    const DISMISSIVE_HEADING: f32 = -1.5;
+    let is_index = features.chance_of(Kind::Collection) + features.chance_of(Kind::Listing) > 0.6;
+    if is_index || features.cards.teaser_share(&features.totals, run.clone()) < 0.7 {
+        return false;
+    }
+    let last = run.end - 1;
+    let is_named = features.layout.leaf(last).near_hints.has(Hint::Related);
+    let is_headed = features.sections[last].iter().any(|weight| *weight < DISMISSIVE_HEADING)
+        && features.headings[last] as usize > features.headline.unwrap_or(0)
+        && features.chance_of(Kind::Article) + features.chance_of(Kind::Documentation) > 0.4;
+    features.outside_article(run) > 0.0
+        || (features.cards.prose_outside >= LEAST_PROSE && (is_named || is_headed))
 }
 
 /// Whether anything speaks against the region, beyond its being unlike the content that was seen in training.

@@ -197,7 +197,10 @@ fn is_for_screen_readers(class: &str) -> bool {
 fn is_decoration(element: Node<'_>, length: u32) -> bool {
     let twins = [element.previous_element(), element.next_element()]
         .map(|twin| twin.filter(|_| element.tag() != "p"));
+    // A card's title is often a second link to the same page, which a screen reader is spared.
+    let is_title = element.tag() == "a" && length > 15;
     (1..1000).contains(&length)
+        && !is_title
         && !twins.into_iter().flatten().flat_map(Node::classes).any(is_for_screen_readers)
 }
 

@@ -14,12 +14,14 @@ const ABREAST: usize = 8;
 /// Log odds that the remaining trees will not overturn.
 const CERTAIN: f32 = 4.0;
 
-/// The kinds of page that are asked after. The model also tells forums, collections, listings and services.
+/// The kinds of page that are asked after. The model also tells forums and services.
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
     Article = 0,
     Documentation = 1,
     Product = 3,
+    Collection = 4,
+    Listing = 5,
 }
 
 pub const KINDS: usize = 7;

@@ -1,6 +1,6 @@
 //! Footnotes: the links that call them, and the elements that hold them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use html5ever::local_name;
 
@@ -31,6 +31,7 @@ impl Notes {
         }
         let by_id: HashMap<&str, Node<'_>> =
             root.descendants().filter_map(|node| Some((node.attr("id")?, node))).collect();
+        let mut numbers = Numbers::default();
         for (link, id) in calls {
             let holder = by_id.get(id).and_then(|target| {
                 std::iter::once(*target)
@@ -67,8 +68,7 @@ impl Notes {
                         .id
                 };
                 found.ways_back.extend(note.descendants().take(200).filter(leads_back).map(label));
-                let next = found.notes.len() + 1;
-                let number = *found.notes.entry(note.id).or_insert(next);
+                let number = *found.notes.entry(note.id).or_insert_with(|| numbers.take(link));
                 let wrapper = link
                     .parent()
                     .filter(|parent| parent.tag() == "sup" && parent.children().nth(1).is_none());
@@ -77,6 +77,21 @@ impl Notes {
             }
         }
         found
+    }
+}
+
+#[derive(Default)]
+struct Numbers(BTreeSet<usize>);
+
+impl Numbers {
+    /// The number that the call shows, as the text may name it, unless another note has that.
+    fn take(&mut self, call: Node<'_>) -> usize {
+        let shown = call.short_text().trim_matches(['[', ']', '(', ')']).parse::<u16>().ok().map(usize::from);
+        let number = shown
+            .filter(|number| !self.0.contains(number))
+            .unwrap_or(self.0.last().map_or(1, |last| last + 1));
+        self.0.insert(number);
+        number
     }
 }
 

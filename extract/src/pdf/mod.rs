@@ -30,8 +30,10 @@ pub fn markdown(input: &Input, deadline: Instant) -> Result<String, Error> {
     let whole = read(PdfOptions::new())?;
     let mut pages = BTreeMap::<u32, Vec<TextItem>>::new();
     items.into_iter().for_each(|item| pages.entry(item.page).or_default().push(item));
-    let is_laid_out = |page: &u32| {
-        whole.layout.pages_with_columns.contains(page) || whole.layout.pages_with_tables.contains(page)
+    let trusts_tables = !whole.markdown.as_deref().unwrap_or_default().lines().any(is_a_row_of_prose);
+    let is_laid_out = |page: &u32| match whole.layout.pages_with_tables.contains(page) {
+        true => trusts_tables,
+        false => whole.layout.pages_with_columns.contains(page),
     };
     let mut unfolded: BTreeMap<u32, Vec<TextItem>> = pages
         .iter()
@@ -67,6 +69,12 @@ pub fn markdown(input: &Input, deadline: Instant) -> Result<String, Error> {
         return Err(Error::Empty("The PDF has no text; it may hold only scanned pictures."));
     }
     Ok(escaper.escape(&markdown))
+}
+
+/// A row whose every cell goes on from the one above is columns of text that were taken for a table.
+fn is_a_row_of_prose(line: &str) -> bool {
+    let goes_on = |cell: &str| cell.starts_with(char::is_lowercase) && cell.split(' ').count() > 3;
+    line.starts_with('|') && line.trim_matches('|').split('|').all(goes_on)
 }
 
 /// Whether they are words, and more of them than a scanner's stamp has.
