@@ -68,22 +68,34 @@ RECYCLERS = {
 }
 
 
-@pytest.mark.parametrize("draw", RECYCLERS.values(), ids=RECYCLERS)
-def test_a_list_that_holds_only_the_rows_in_view(server, web, draw):
+def recycling(web, draw):
     box = "<div id=box style='height:400px;overflow:auto'><div id=rows style='position:relative;height:8000px'></div></div>"
     script = f"""const draw = () => {{
         const first = Math.floor(box.scrollTop / 40);
         const range = [...Array(Math.min(15, 200 - first)).keys()].map(i => first + i); {draw} }};
         draw(); box.addEventListener('scroll', draw)"""
-    page = web.page(article(box, f"<script>{script}</script>"))
+    return web.page(article(box, f"<script>{script}</script>"))
+
+
+@pytest.mark.parametrize("draw", RECYCLERS.values(), ids=RECYCLERS)
+def test_a_list_that_holds_only_the_rows_in_view(server, web, draw):
+    page = recycling(web, draw)
     parts = json.loads(server.text("scrape", page.url, operations=["markdown", "html"], render="always"))["operations"]
     assert re.findall(r"Tree (\d+)", parts["markdown"]["result"]) == [str(n) for n in range(200)]
     assert "data-fetchonce" not in parts["html"]["result"]
 
 
+def test_selectors_hold_for_every_row_of_such_a_list(server, web):
+    page = recycling(web, RECYCLERS["a table"])
+    text = rendered(server, page, include_selectors=["tr"], remove_selectors=["td:nth-child(2)"])
+    assert re.findall(r"\w+", text) == [str(n) for n in range(200)], text
+
+
 def test_a_clock_is_no_such_list(server, web):
     script = "let n = 0; onscroll = () => clock.textContent = `It is ${n++} past nine.`"
-    page = web.page(article("<p id=clock>It is nine.</p><div style='height:9000px'></div>", f"<script>{script}</script>"))
+    page = web.page(
+        article("<p id=clock>It is nine.</p><div style='height:9000px'></div>", f"<script>{script}</script>")
+    )
     text = rendered(server, page)
     assert (text.count("It is"), text.count("Windfalls")) == (1, 1), text
 
@@ -162,4 +174,6 @@ def test_a_pdfs_text_stays_text(server, web):
     text = through_a_pdf(server, web, article(lines))
     assert text.startswith("# Orchard notes\n"), text
     assert r"A \[link\](x) and a \<sup> with \_2\*3\*4\_ in it." in text and r"\> no quotation" in text, text
-    assert "**north**" in through_a_pdf(server, web, article("<p>Start at the <b>north</b> hedge."))
+    assert "**north**" in through_a_pdf(server, web, article().replace("north", "<b>north</b>"))
+    text = through_a_pdf(server, web, article().replace("north", "<b>north</b> 2*3 https://example.com/_a~b,"))
+    assert r"**north** 2\*3 [https://example.com/\_a\~b](https://example.com/_a~b), hedge" in text, text

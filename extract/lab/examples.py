@@ -55,7 +55,9 @@ def manual_weights(page: corpus.Page, texts: list[list[str]], labels: Floats, we
     is_wanted = labels > 0.5
     weights = np.where(is_wanted, (weights + weights[is_wanted].mean()) / 2, weights)
     optional = "".join(words(page.truth["optional"]))
-    is_free = [not text or (not wanted and "".join(text) in optional) for text, wanted in zip(texts, is_wanted, strict=True)]
+    is_free = [
+        not text or (not wanted and "".join(text) in optional) for text, wanted in zip(texts, is_wanted, strict=True)
+    ]
     weights[is_free] = 0
     for group in (is_wanted, ~is_wanted):
         step = -(-int(group.sum()) // MOST_WANTED_BLOCKS)

@@ -22,8 +22,8 @@ pub fn source(element: Node<'_>) -> Option<&str> {
     let is_tiny = ["width", "height"].iter().any(|side| matches!(element.attr(side), Some("0" | "1")));
     let is_player = |address: &&str| {
         let place = address.split('?').next().unwrap_or_default();
-        has("allowfullscreen")
-            || element.attr("allow").is_some_and(|features| features.contains("fullscreen"))
+        (has("allowfullscreen") && has("title"))
+            || element.attr("allow").is_some_and(|features| features.contains("picture-in-picture"))
             || place.split(|letter: char| !letter.is_ascii_alphabetic()).any(|word| PLAYERS.contains(&word))
     };
     address_in(element).filter(|address| !is_tiny && is_player(address))

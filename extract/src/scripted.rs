@@ -58,12 +58,13 @@ impl<'a> Unscripted<'a> {
     pub fn only_waits(&self) -> bool {
         let dom = &self.outline.document.dom;
         let texts = || self.outline.texts().enumerate();
-        let says_more =
-            texts().any(|(at, text)| self.kept[at] && !self.outline.is_heading(at) && !is_waiting(text));
-        let is_blank = || texts().len() == 0 && !self.is_part && dom.all(local_name!("img")).next().is_none();
-        !says_more
+        let is_loading = texts().any(|(_, text)| is_loading_notice(text));
+        let is_frame = |at: usize| is_loading && (!self.kept[at] || self.outline.is_heading(at));
+        let has_pictures = || texts().len() == 0 && dom.all(local_name!("img")).next().is_some();
+        !self.is_part
             && scripts(dom).next().is_some()
-            && (texts().any(|(_, text)| is_waiting(text)) || is_blank())
+            && texts().all(|(at, text)| is_frame(at) || is_waiting(text) || is_loading_notice(text))
+            && !has_pictures()
     }
 
     /// Whether each block is content, and no "Loading..." that a script was to replace.
@@ -73,7 +74,7 @@ impl<'a> Unscripted<'a> {
             has_scripts
                 && (text.ends_with("...") || text.ends_with('…'))
                 && self.outline.is_plain(at)
-                && is_waiting(text)
+                && is_loading_notice(text)
         };
         self.outline.texts().enumerate().map(|(at, text)| self.kept[at] && !is_notice(at, text)).collect()
     }
@@ -194,17 +195,22 @@ fn has_no_rows(table: Node<'_>) -> bool {
     !is_spacer && !bodies.any(has_data)
 }
 
-/// Whether `text` says that the page waits for its scripts.
-pub fn is_waiting(text: &str) -> bool {
+/// Whether `text` may say that the page waits for its scripts.
+fn is_waiting(text: &str) -> bool {
     let text = if text.len() <= 160 { text.to_lowercase() } else { String::new() };
-    // "Loading dock closed" is no such notice.
-    let is_notice = |rest: &str| {
-        rest.ends_with("...")
-            || rest.ends_with('…')
-            || rest.split_whitespace().count() < 2
-            || rest.contains("wait")
-    };
-    (text.len() < 60 && WAITS.split('|').filter_map(|start| text.strip_prefix(start)).any(is_notice))
+    (text.len() < 40 && WAITS.split('|').any(|start| text.starts_with(start)))
         || (text.contains("javascript")
             && ["enable", "require", "turn on", "disabled"].iter().any(|verb| text.contains(verb)))
+}
+
+/// Whether it says that and nothing else, as "Loading prices..." does and "Loading dock closed" does not.
+fn is_loading_notice(text: &str) -> bool {
+    let text = if text.len() <= 60 { text.to_lowercase() } else { String::new() };
+    let is_notice = |rest: &str| {
+        let words = rest.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).count();
+        words == 0
+            || rest.contains("please wait")
+            || (words <= 2 && (rest.ends_with("...") || rest.ends_with('…')))
+    };
+    WAITS.split('|').filter_map(|start| text.strip_prefix(start)).any(is_notice)
 }

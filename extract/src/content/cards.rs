@@ -122,7 +122,12 @@ fn teasers(outline: &Outline<'_>, layout: &Layout, totals: &Totals, cards: &[u32
         }
     }
     for (index, _) in blocks.iter().enumerate().filter(|(_, block)| is_heading(block) && is_title(block)) {
-        let section = blocks[index + 1..].iter().take_while(|block| !is_heading(block)).count();
+        // What follows the heading's own box is no part of its teaser.
+        let own_box = layout.around(index).take(8).map(|region| region.span()).find(|span| span.len() > 1);
+        let section = blocks[index + 1..own_box.map_or(index + 1, |span| span.end)]
+            .iter()
+            .take_while(|block| !is_heading(block))
+            .count();
         mark(index..index + 1 + section);
     }
     Sums::of(

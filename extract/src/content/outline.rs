@@ -249,6 +249,7 @@ impl Cutter<'_> {
             (_, heading @ Shape::Heading(_), _) => heading,
             (_, _, b"figcaption" | b"caption") => Shape::Caption,
             (_, _, b"dt" | b"summary") => Shape::Term,
+            (_, _, b"button") if element.attr("aria-expanded").is_some() => Shape::Term,
             (_, lead @ (Shape::Caption | Shape::Term), _) => lead,
             (_, _, b"p") => Shape::Paragraph,
             (_, _, b"li" | b"dd") => Shape::Item,

@@ -25,13 +25,17 @@ const NAMES: [&str; 17] = [
 ];
 /// A carousel that loops has copies of its first and last slides.
 const COPIES: [&str; 2] = ["clone", "duplicate"];
+/// What a form says once it is sent.
+const STATUSES: [&str; 8] = ["error", "errors", "success", "alert", "msg", "toast", "feedback", "thanks"];
 /// How many siblings on each side are looked at.
 const REACH: usize = 40;
 
 /// For an element that is hidden.
 pub fn is_closed_panel(element: Node<'_>, marks: &Marks<'_>, visibility: &Visibility<'_>) -> bool {
     let own = marks.names();
-    if COPIES.iter().any(|name| own.contains(name)) {
+    let is_status = matches!(marks.role, "alert" | "status")
+        || own.split(|sign: char| !sign.is_ascii_alphabetic()).any(|word| STATUSES.contains(&word));
+    if is_status || COPIES.iter().any(|name| own.contains(name)) || has_a_shown_twin(element, visibility) {
         return false;
     }
     let names = own + &element.parent().map(|parent| Marks::of(parent).names()).unwrap_or_default();
@@ -45,6 +49,15 @@ pub fn is_closed_panel(element: Node<'_>, marks: &Marks<'_>, visibility: &Visibi
         || is_slide_in_a_stack(element)
         || has_opener(element)
         || is_alternative(element, visibility)
+}
+
+/// The same text twice is a layout for another width of screen.
+fn has_a_shown_twin(element: Node<'_>, visibility: &Visibility<'_>) -> bool {
+    [element.previous_element(), element.next_element()].into_iter().flatten().any(|other| {
+        visibility.text_length(other) == visibility.text_length(element)
+            && !visibility.is_concealed(other, &Marks::of(other))
+            && other.short_text() == element.short_text()
+    })
 }
 
 /// A deck may group its slides one level deeper.
@@ -84,13 +97,6 @@ fn is_alternative(element: Node<'_>, visibility: &Visibility<'_>) -> bool {
     let siblings: Vec<_> = before.take(REACH).chain(after.take(REACH)).filter(is_alike).collect();
     let shown: Vec<_> =
         siblings.iter().filter(|other| !visibility.is_concealed(**other, &Marks::of(**other))).collect();
-    // The same text twice is a layout for another width of screen.
-    if shown.iter().any(|other| {
-        visibility.text_length(**other) == visibility.text_length(element)
-            && other.short_text() == element.short_text()
-    }) {
-        return false;
-    }
     let shares_a_name = |other: &Node<'_>| {
         other.classes().any(|class| element.has_class(class))
             || other.attrs().any(|(name, _)| name.starts_with("data-") && element.attr(name).is_some())

@@ -113,6 +113,7 @@ pub fn role_of(element: Node<'_>, visibility: &Visibility<'_>, in_code: bool, is
             let is_shown = is_asked_for || !visibility.hides(element, &Marks::of(element));
             return if is_shown { Role::Media } else { Role::Unseen };
         }
+        "select" | "textarea" | "svg" if is_asked_for => return Role::Inline,
         "button" if in_code => return Role::Unseen,
         "head" | "title" | "script" | "style" | "template" | "noscript" | "iframe" | "svg" | "canvas"
         | "video" | "audio" | "object" | "select" | "datalist" | "textarea" | "noembed" | "noframes"

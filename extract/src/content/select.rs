@@ -159,7 +159,9 @@ fn keep_leads(outline: &Outline<'_>, scores: &[f32], kept: &mut [bool]) {
     let first = kept.iter().position(|kept| *kept).unwrap_or(0);
     for index in (0..kept.len().saturating_sub(1)).rev() {
         let leads = matches!(outline.blocks[index].shape, Shape::Heading(_) | Shape::Term);
-        kept[index] |= leads && kept[index + 1] && (index > first || scores[index] > STRAY_HEADING);
+        let is_a_teaser = scores[index] == 0.0 && scores[index + 1] > 0.0;
+        kept[index] |=
+            leads && !is_a_teaser && kept[index + 1] && (index > first || scores[index] > STRAY_HEADING);
     }
 }
 
@@ -169,7 +171,12 @@ fn drop_bare_headings(features: &Features<'_>, kept: &mut [bool]) {
     let mut sections = [(false, false); 7];
     for (index, block) in features.outline.blocks.iter().enumerate().rev() {
         let rank = if let Shape::Heading(level) = block.shape { usize::from(level) } else { sections.len() };
-        if sections.get(rank) == Some(&(true, false)) && features.headline != Some(index) {
+        // Pictures are counted with the block that follows them.
+        let has_pictures = || {
+            features.outline.blocks[index + 1].images > 0
+                && features.cards.teaser_share(&features.totals, index + 1..index + 2) == 0.0
+        };
+        if sections.get(rank) == Some(&(true, false)) && features.headline != Some(index) && !has_pictures() {
             kept[index] = false;
         }
         for (outer, section) in sections.iter_mut().enumerate() {

@@ -2,6 +2,7 @@
 
 use crate::dom::Node;
 
+const INVISIBLE_TIMES: &str = "\u{2062}";
 const DEEPEST: usize = 40;
 /// Each `mathvariant`, and the command that gives it. A bold or a double-struck letter is another symbol.
 const VARIANTS: [(&str, &str); 8] = [
@@ -36,6 +37,12 @@ fn translate(node: Node<'_>, depth: usize) -> String {
     let text = || escaped(&node.short_text());
     let tex = match (node.tag(), parts.as_slice()) {
         ("mi", []) if node.short_text().chars().count() > 1 => format!("\\mathrm{{{}}}", text()),
+        ("mo", _)
+            if node.own_text() == INVISIBLE_TIMES
+                && node.next_element().is_some_and(|next| next.tag() == "mn") =>
+        {
+            "\\cdot ".into()
+        }
         ("mi" | "mn" | "mo", _) => text(),
         ("mtext" | "ms", _) => format!(
             "\\text{{{}}}",

@@ -200,6 +200,7 @@ impl Renderer<'_> {
         match (element.tag(), element.tag().as_bytes()) {
             _ if is_list => self.list(element),
             (_, [b'h', level @ b'1'..=b'6']) if self.writer.joiner.is_none() => {
+                self.writer.label_alone();
                 (self.writer.lead, self.writer.joiner) =
                     ("#".repeat(usize::from(level - b'0')) + " ", Some(" "));
                 self.children(element);

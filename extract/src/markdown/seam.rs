@@ -29,6 +29,16 @@ impl Seam {
             () if !child.is_element() => None,
             () if parent.classes().chain(display.map(str::trim)).any(is_layout) => Some(Self::LaidOut),
             () if is_box => Some(Self::Boxed),
+            // Two runs of one style in a line of text are what an editor or a highlighter leaves.
+            () if is_named(child)
+                && child
+                    .previous_sibling()
+                    .is_some_and(|before| before.attr("class") == child.attr("class"))
+                && child.tag() == "span"
+                && parent.tag() == "p" =>
+            {
+                None
+            }
             () => is_styled.then_some(Self::Styled),
         }
     }

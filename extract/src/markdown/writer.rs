@@ -86,6 +86,15 @@ impl Writer {
         label.clone_into(&mut self.label);
     }
 
+    /// Gives a label that is still owed a line of its own, as what comes next starts with a mark.
+    pub fn label_alone(&mut self) {
+        if !self.label.is_empty() {
+            self.pay_gap("");
+            self.out.pop();
+            self.gap(Gap::Line);
+        }
+    }
+
     /// Whatever gap is owed, writes `gap`.
     pub fn narrow_gap(&mut self, gap: Gap) {
         self.gap = gap;
@@ -98,6 +107,7 @@ impl Writer {
 
     /// Returns whether a level was added, and so must be left.
     pub fn enter(&mut self, first: String, rest: String) -> bool {
+        self.label_alone();
         let fits = self.levels.len() < DEEPEST && self.joiner.is_none();
         self.levels.extend(fits.then_some(Level { first: Some(first), rest }));
         fits
@@ -158,12 +168,8 @@ impl Writer {
 
     /// Writes a block of Markdown, outside any mark.
     pub fn lines(&mut self, markdown: &str) {
+        self.label_alone();
         self.gap(Gap::Paragraph);
-        if !self.label.is_empty() {
-            self.pay_gap("");
-            self.out.pop();
-            self.gap(Gap::Paragraph);
-        }
         self.pay_gap("");
         for (index, line) in markdown.split('\n').enumerate() {
             if index > 0 {

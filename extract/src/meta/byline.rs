@@ -19,6 +19,8 @@ pub struct Article<'a> {
     headline: Option<Node<'a>>,
     /// The headline, and the elements around it.
     holders: HashSet<NodeId>,
+    /// Whether the page has just one `<article>`.
+    is_alone: bool,
 }
 
 impl<'a> Article<'a> {
@@ -42,7 +44,7 @@ impl<'a> Article<'a> {
             .flat_map(|headline| headline.ancestors().chain([*headline]))
             .map(|node| node.id)
             .collect();
-        Self { document, headline, holders }
+        Self { document, headline, holders, is_alone }
     }
 
     /// The nodes that follow the headline, and then the few that precede it.
@@ -77,7 +79,10 @@ impl<'a> Article<'a> {
         match element.tag() {
             "" | "html" | "body" | "main" => false,
             "aside" if self.headline.is_some() && !is_in_article() => true,
-            "article" => self.is_teaser(element),
+            "article" => !self.is_alone && self.is_teaser(element),
+            "div" if self.is_alone && element.descendants().take(8).any(|inner| inner.tag() == "article") => {
+                is_named()
+            }
             "aside" | "li" | "div" | "a" => is_named() || self.is_teaser(element),
             _ => is_named(),
         }
@@ -95,11 +100,13 @@ impl<'a> Article<'a> {
                 let text = link.short_text();
                 let words =
                     text.split(' ').filter(|word| !word.contains(|sign: char| sign.is_ascii_digit())).count();
-                let least_words = if is_titled || element.tag() == "aside" { 2 } else { 4 };
+                let least_words = if is_titled || element.tag() == "aside" { 2 } else { 5 };
                 (is_titled || element.tag() != "div")
                     && words >= least_words
                     && !(target.contains("author") || names(element).contains("author"))
-                    && self.document.resolve(target).is_some_and(|url| url.path() != self.document.url.path())
+                    && self.document.resolve(target).is_some_and(|url| {
+                        url.path().trim_end_matches('/') != self.document.url.path().trim_end_matches('/')
+                    })
             })
         };
         self.headline.is_some()

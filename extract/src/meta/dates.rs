@@ -126,8 +126,17 @@ fn in_words(text: &str) -> Option<String> {
 fn in_path(path: &str) -> Option<String> {
     let rest = &path[path.find("/20").or(path.find("/19"))? + 1..];
     let separator = rest.chars().nth(4).filter(|separator| matches!(separator, '/' | '-' | '_'))?;
-    let mut parts = rest.trim_end_matches(".html").split([separator, '/']);
+    let mut parts = rest.split([separator, '/']);
     let [year, month, day] = [parts.next()?, parts.next()?, parts.next()?];
+    let day = match day.split_once(['.', '_', '-']) {
+        Some((day, ending))
+            if separator != '/'
+                || (ending.len() <= 5 && !day.is_empty() && rest.ends_with(&format!(".{ending}"))) =>
+        {
+            day
+        }
+        _ => day,
+    };
     day.parse::<u8>().ok()?;
     in_words(&format!("{year} {month} {day}")).or_else(|| in_words(&format!("{day} {month} {year}")))
 }

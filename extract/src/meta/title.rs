@@ -2,7 +2,7 @@
 
 use html5ever::local_name;
 
-use super::byline::links_home;
+use super::byline::{links_home, names};
 use super::sources::Sources;
 use crate::dom::Node;
 
@@ -21,18 +21,27 @@ pub fn find(page: &Sources<'_>, site_name: Option<&str>) -> Option<String> {
     let host = letters(page.document.url.host_str().unwrap_or_default());
     let headings_of = |name| page.document.dom.all(name).take(12).filter(|heading| heading.is_attached());
     let h1s: Vec<Node<'_>> = headings_of(local_name!("h1")).collect();
-    // The site's name stands over the article if another heading has the rest of the title.
-    let stands_over_title = |h1: Node<'_>| {
+    // Whether a heading after it has the rest of the title.
+    let is_over_title = |h1: Node<'_>| {
         let name = letters(&text_of(h1));
         let rest = page.title.as_deref().map(|title| without_site(title, &|part| letters(part) == name));
-        let mut others =
+        let others =
             h1s.iter().copied().chain(headings_of(local_name!("h2"))).chain(headings_of(local_name!("h3")));
-        rest.filter(|rest| Some(rest) != page.title.as_ref()).is_some_and(|rest| {
-            h1.ancestors().all(|outer| !matches!(outer.tag(), "article" | "main"))
-                && others.any(|other| other.id > h1.id && letters(&text_of(other)) == letters(&rest))
-        })
+        let mut later =
+            others.filter(|other| other.id > h1.id && !is_within(*other, &["footer", "aside", "nav"]));
+        rest.filter(|rest| Some(rest) != page.title.as_ref())
+            .is_some_and(|rest| later.any(|other| letters(&text_of(other)) == letters(&rest)))
     };
-    let is_banner = |h1: &&Node<'_>| links_home(**h1, page.document) || stands_over_title(**h1);
+    let is_banner = |h1: &&Node<'_>| {
+        let leads_title =
+            page.title.as_deref().is_some_and(|title| letters(title).starts_with(&letters(&text_of(**h1))));
+        let is_in_header =
+            || h1.ancestors().take(4).any(|outer| outer.tag() == "header" || names(outer).contains("head"));
+        match links_home(**h1, page.document) {
+            true => !leads_title || is_over_title(**h1),
+            false => is_in_header() && !is_within(**h1, &["article", "main"]) && is_over_title(**h1),
+        }
+    };
     let mut site_names: Vec<String> = h1s.iter().filter(is_banner).map(|h1| letters(&text_of(*h1))).collect();
     site_names.push(letters(site_name.unwrap_or_default()));
     let names_site = |text: &str| {
@@ -52,6 +61,10 @@ pub fn find(page: &Sources<'_>, site_name: Option<&str>) -> Option<String> {
         .cloned()
         .or_else(own)
         .or_else(|| declared.iter().chain(&headings).next().cloned())
+}
+
+fn is_within(node: Node<'_>, tags: &[&str]) -> bool {
+    node.ancestors().any(|outer| tags.contains(&outer.tag()))
 }
 
 /// Without the sign of a link to itself.

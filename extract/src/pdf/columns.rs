@@ -87,7 +87,9 @@ fn column_starts(lines: &[Line]) -> Option<Vec<f32>> {
         let own: Vec<_> =
             prose.iter().filter(|line| (line.across.start - start).abs() < 0.2 * pitch).collect();
         let continued = own.iter().filter(|line| !line.starts_sentence()).count();
-        own.iter().filter(fills).count() * 2 >= own.len() && continued * 4 >= own.len()
+        let mut all = lines.iter().filter(|line| (line.across.start - start).abs() < 0.2 * pitch);
+        let has_sentences = all.any(|line| line.signs().any(|sign| ".!?。".contains(sign)));
+        has_sentences && own.iter().filter(fills).count() * 2 >= own.len() && continued * 4 >= own.len()
     };
     starts.iter().all(is_running_text).then_some(starts)
 }

@@ -32,6 +32,8 @@ fn a_match_keeps_the_structure_around_it() {
         (table, &[".t"], "| Tonnes |\n| --- |\n| 4 |"),
         (table, &[".r"], "|  |  |\n| --- | --- |\n| Cox | 4 |"),
         ("<div hidden><p id=x>Asked for.<i hidden>Not this.</i></div>", &["#x"], "Asked for."),
+        ("<select><option>Cox<option>Gala</select>", &["select"], "Cox Gala"),
+        ("<script>go()</script><b>Loading</b>", &["b"], "**Loading**"),
         ("<p>See <img src=/a.png alt=A>", &["img"], "![A](https://example.com/a.png)"),
     ] {
         assert_eq!(chosen(inner, matching(selectors), &[]).as_deref(), Ok(wanted), "{inner}");

@@ -234,6 +234,10 @@ fn a_list_keeps_its_marks() {
         ("<ol><li>Dig<li value=7>Plant</ol>", "- 1\\. Dig\n- 7\\. Plant"),
         ("<ol type=A start=26><li><p>Cox<li>Gala</ol>", "- Z. Cox\n- AA. Gala"),
         ("<ol style='list-style-type: lower-roman' start=4><li>Cox</ol>", "- iv. Cox"),
+        (
+            "<ol type=a><li><ol type=i><li>Cox</ol><li><h3>Gala</h3></ol>",
+            "- a.\n  - i. Cox\n- b.\n  ### Gala",
+        ),
         ("<ol start=0><li>Dig<li hidden>Rest<li>Plant</ol>", "0. Dig\n1. Plant"),
     ]);
 }
@@ -279,6 +283,7 @@ fn panels_that_are_shown_in_turn_are_kept() {
             "<div><div class=slide>One.</div><div class='slide cloned' aria-hidden=true>One.</div></div>",
             "One.",
         ),
+        ("<div><div class=msg><p>Seen.</div><div class=msg hidden><p>Sent.</div></div>", "Seen."),
         ("<div><p>Seen.</div><div hidden><p>Unseen.</div>", "Seen."),
     ]);
 }

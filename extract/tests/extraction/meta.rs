@@ -16,6 +16,7 @@ fn the_title_is_the_pages_own() {
             "Cox & Gala",
         ),
         ("<title>Pruning - a guide - Orchard</title><h1>Pruning - a guide</h1>", "Pruning - a guide"),
+        ("<title>Cox | Growers</title><h1>Cox</h1><footer><h3>Growers</h3></footer>", "Cox"),
         ("<h1>Only a heading</h1>", "Only a heading"),
     ] {
         assert_eq!(meta(html)["title"], title, "{html}");
@@ -32,6 +33,7 @@ fn authors_and_dates_from_each_source() {
         &format!("<script type=application/ld+json>{graph}</script>"),
         "<meta name=author content='Test Author'><meta property=article:published_time content='Sat, 9 Mar 2024'>",
         "<div itemscope itemtype=https://schema.org/Article><b itemprop=author>Test Author</b><time itemprop=datePublished datetime=2024-03-09></time></div>",
+        "<h1>A diary</h1><article><h2><a href=/elsewhere>On pruning</a></h2><p>By Test Author <time datetime=2024-03-09></time></article>",
         "<h1>On pruning</h1><p>By Test Author | March 9th, 2024",
         "<h1>On pruning</h1><p>Written by <a href=/me>Test Author</a> <span>09.03.2024</span>",
     ] {
@@ -93,6 +95,7 @@ fn a_day_in_the_address() {
     for (path, day) in [
         ("2024/03/10/tips", json!("2024-03-10")),
         ("2024-03-10-tips", json!("2024-03-10")),
+        ("2024/03/10.php", json!("2024-03-10")),
         ("2024/mar/10/tips", json!("2024-03-10")),
         ("2024/03/10-tips", Value::Null),
         ("2024/03/10.5-tips", Value::Null),

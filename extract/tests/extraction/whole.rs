@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use crate::{AFTER, BEFORE, article, markdown_of, page, seeded};
 
 /// Blocks that are short, linked, repeated or oddly named, and no furniture. `@` stands for a word to look for.
-const ODD_BLOCKS: [&str; 14] = [
+const ODD_BLOCKS: [&str; 19] = [
     "<p>@</p>",
     "<div>@</div>",
     "<h3>@</h3><p>Yes.</p>",
@@ -20,6 +20,11 @@ const ODD_BLOCKS: [&str; 14] = [
     "<div class='x7 qQz'><img src=/@.jpg></div>",
     "<blockquote>@</blockquote>",
     "<div class=note><div class=title>Note</div><div>@</div></div>",
+    "<div><button aria-expanded=false>@?</button><div hidden><p>Yes.</p></div></div>",
+    "<div class=menu><div class=menu-item>Apple pie @</div><div class=menu-item>Pear tart £4</div></div>",
+    "<aside><h3>Facts</h3><ul><li>Founded @<li>Forty kinds</ul></aside>",
+    "<script>go()</script><p>Fetching @ was her job, every day…</p>",
+    "<h2>Related @</h2><ul><li><h3><a href=/a>A tool for pruning pears</a></h3><p>It cuts.</ul><h2>Care</h2>",
     "<p>Всё @ готово</p>",
 ];
 const FRAMES: [&str; 3] = [

@@ -1,7 +1,7 @@
 // The page as HTML, with what only a browser knows written in: open shadow roots and same-origin
 // frames, what style sheets hide or set apart, and every row of a list that holds only those in view.
 // Null if it is nested past the limit.
-async ({ deepest, included, recycles }, collectRows) => {
+async ({ deepest, removals, inclusions, included, recycles }, collectRows) => {
   const empty = new Set("area base br col embed hr img input link meta source track wbr".split(" "));
   const dropped = new Set("style noscript template svg canvas plaintext noembed noframes".split(" "));
   const inline = new Set("a abbr b button cite code data em font i kbd label mark small span strong sub sup time u".split(" "));
@@ -43,7 +43,9 @@ async ({ deepest, included, recycles }, collectRows) => {
     if (node.nodeType !== 1) return;
     if (depth > deepest) throw new RangeError();
     let tag = nameOf(node);
-    if (dropped.has(tag)) return;
+    // A list's rows are made after the options were applied to the page.
+    const matchesAny = (selectors) => outer.isInRow && selectors.some((selector) => node.matches(selector));
+    if (dropped.has(tag) || matchesAny(removals)) return;
     let children = node.shadowRoot ? node.shadowRoot.childNodes : childrenOf(node);
     if (tag === "slot" && node.assignedNodes?.().length) children = node.assignedNodes();
     let base = outer.base;
@@ -61,6 +63,7 @@ async ({ deepest, included, recycles }, collectRows) => {
 
     const attributes = new Map([...attributesOf(node)].map(({ name, value }) => [name, value]));
     if (attributes.has(included)) marked.push(node);
+    if (matchesAny(inclusions)) attributes.set(included, "");
     attributes.delete("srcdoc");
     for (const name of outer.base ? ["href", "src"] : []) {
       if (attributes.has(name)) attributes.set(name, URL.parse(attributes.get(name), outer.base)?.href ?? attributes.get(name));
@@ -76,17 +79,17 @@ async ({ deepest, included, recycles }, collectRows) => {
 
     const breaksLine = !hides && !inline.has(tag) && !tag.includes("-") && tag !== "script";
     if (breaksLine) before = null;
-    const inner = { base, isCode, keepsLines, isHidden: outer.isHidden || hides };
+    const inner = { ...outer, base, isCode, keepsLines, isHidden: outer.isHidden || hides };
     if (tag === "script") out.push(/ld\+json|^math\//i.test(node.type) ? node.text.replaceAll("<", /json/i.test(node.type) ? "\\u003c" : "< ") : "");
     else if (rowsOf.has(node)) out.push(rowsOf.get(node).join(""));
     else for (const child of children) write(out, child, depth + 1, inner);
     if (breaksLine) before = null;
     if (!empty.has(tag)) out.push("</", tag, ">");
   };
-  const htmlOf = (element) => {
+  const htmlOf = (element, isInRow) => {
     const out = [];
     before = null;
-    if (element) write(out, element, 0, {});
+    if (element) write(out, element, 0, { isInRow });
     return out.join("");
   };
 
@@ -95,7 +98,7 @@ async ({ deepest, included, recycles }, collectRows) => {
     // The innermost first, as one list may be in a row of another.
     for (const list of [...document.querySelectorAll(`[${recycles}]`)].reverse()) {
       list.removeAttribute(recycles);
-      const found = await collectRows(list, htmlOf, end);
+      const found = await collectRows(list, (row) => htmlOf(row, true), end);
       if (found) rowsOf.set(...found);
     }
     return `<!doctype html>${htmlOf(document.documentElement)}`.toWellFormed();

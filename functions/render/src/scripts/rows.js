@@ -23,17 +23,18 @@ async (list, read, end) => {
   let mostAtOnce = 0;
   for (let top = 0; top < Math.min(furthest, scroller.scrollHeight) && performance.now() < end; top += step) {
     await moveTo(top);
-    const shown = [...holder().children].map((row) => ({ row, text: row.textContent.trim() })).filter(({ text }) => text);
+    const all = [...holder().children].map((row) => ({ row, html: read(row) }));
+    const shown = all.map((each) => ({ ...each, text: each.html.replace(/<(?:"[^"]*"|[^">])*>|\s/g, "") })).filter(({ text }) => text);
     const counts = Map.groupBy(shown, ({ text }) => text);
     mostAtOnce = Math.max(mostAtOnce, shown.length);
-    for (const { row, text } of shown) {
+    for (const { row, html, text } of shown) {
       const { top: inView, left, height } = row.getBoundingClientRect();
       const place = inView + scroller.scrollTop;
       const twins = byText.get(text) ?? [];
       // Rows shift as they are measured, and a header that is pinned moves with the view.
       const slack = counts.get(text).length === 1 && twins.length === 1 ? step : height / 2;
       const isKnown = (twin) => Math.abs(twin.place - place) <= slack || (twin.row === row && twin.inView === inView);
-      if (!twins.some(isKnown)) byText.set(text, [...twins, { row, place, inView, left, html: read(row) }]);
+      if (!twins.some(isKnown)) byText.set(text, [...twins, { row, place, inView, left, html }]);
     }
   }
   await moveTo(start);

@@ -184,12 +184,15 @@ impl Tab<'_> {
             + (document.documentElement?.outerHTML ?? '')).toWellFormed()";
         let text = match view {
             View::Flattened => {
-                self.run(
-                    World::Apart,
-                    FLATTEN,
-                    json!({"deepest": MAX_DEPTH, "included": INCLUDED, "recycles": RECYCLES}),
-                )
-                .await?
+                let options = &self.order.work.page;
+                let choices = json!({
+                    "deepest": MAX_DEPTH,
+                    "removals": options.removals(),
+                    "inclusions": options.inclusions(),
+                    "included": INCLUDED,
+                    "recycles": RECYCLES,
+                });
+                self.run(World::Apart, FLATTEN, choices).await?
             }
             View::Html => self.run(World::Apart, HTML, Value::Null).await?,
             View::Globals => self
