@@ -301,7 +301,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [credential#*, org#*, project#*, claim#*, work#*, meter#*, request#*, run#*]
+                    dynamodb:LeadingKeys: [credential#*, org#*, project#*, claim#*, work#*, meter#*, request#*, run#*, tally#*]
               - Effect: Allow
                 Action: ["dynamodb:PutItem", "dynamodb:UpdateItem"]
                 Resource: !GetAtt Table.Arn
@@ -375,7 +375,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [run#*, work#*, delivery#*]
+                    dynamodb:LeadingKeys: [run#*, work#*, delivery#*, tally#*]
               - Effect: Allow
                 Action: ["dynamodb:PutItem", "dynamodb:UpdateItem"]
                 Resource: !GetAtt Table.Arn

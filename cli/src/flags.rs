@@ -1,7 +1,7 @@
 //! An operation's options as flags, made from its request's schema.
 
 use clap::{Arg, ArgAction, ArgMatches};
-use fetchonce_shared::work::Operation;
+use fetchonce_shared::model::Operation;
 use serde_json::{Value, json};
 
 use crate::exit::{Exit, Stop};

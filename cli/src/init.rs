@@ -1,5 +1,6 @@
 //! `fetchonce init`.
 
+use crate::example::curl_line;
 use crate::remote::Target;
 
 #[derive(clap::Args)]
@@ -18,9 +19,4 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     println!("  Organization  {}\n  Project       {}\n  API key       {}", key.org, key.project, key.secret);
     println!("\nThe key is shown only once. Try it:\n\n  {}", curl_line(&remote.client.base, &key.secret));
     Ok(())
-}
-
-pub(crate) fn curl_line(base: &str, api_key: &str) -> String {
-    let body = r#"{"url": "https://example.com", "sync": true}"#;
-    format!("curl {base}/markdown -H 'Authorization: Bearer {api_key}' -d '{body}'")
 }

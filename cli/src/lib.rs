@@ -4,6 +4,7 @@ pub mod admin;
 pub mod batch;
 pub mod client;
 pub mod doctor;
+mod example;
 pub mod exit;
 mod flags;
 pub mod init;

@@ -6,7 +6,7 @@ use fetchonce::client::{Client, Connection};
 use fetchonce::exit::{Exit, MEANINGS, Stop, harmless};
 use fetchonce::{admin, batch, doctor, init, operate, serve};
 use fetchonce_accept::mcp::Tools;
-use fetchonce_shared::work::Operation;
+use fetchonce_shared::model::Operation;
 use rmcp::ServiceExt;
 
 #[global_allocator]

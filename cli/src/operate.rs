@@ -7,11 +7,10 @@ use anyhow::Context;
 use axum::body::Bytes;
 use axum::http::{Method, StatusCode};
 use clap::{ArgMatches, Args as _, Command, FromArgMatches};
-use fetchonce_accept::mcp::Api;
-use fetchonce_shared::work::{Operation, ResultType};
+use fetchonce_shared::model::{Format, Operation};
 use serde_json::Value;
 
-use crate::client::{Answer, Client, Connection, header, succeeded};
+use crate::client::{Client, Connection, HttpResponse, header, succeeded};
 use crate::exit::{Exit, harmless};
 use crate::flags;
 
@@ -33,13 +32,7 @@ struct Args {
 }
 
 pub fn command(operation: Operation) -> Command {
-    let example = match operation {
-        Operation::Screenshot => "--full-page=false --block-cookie-banners -o page.png",
-        Operation::Pdf => "--paper-size letter -o page.pdf",
-        Operation::Extract => "--fields name,price:number",
-        Operation::Scrape => "--operations markdown,meta",
-        _ => "--max-age 1h",
-    };
+    let example = operation.spec().example;
     let command = Args::augment_args(Command::new(operation.name()))
         .args(flags::of(operation))
         .about(operation.spec().about);
@@ -103,7 +96,7 @@ pub async fn run(operation: Operation, given: &ArgMatches) -> anyhow::Result<()>
 }
 
 /// A success as it is saved: a file's own bytes, and not their Base64.
-pub fn content(operation: Operation, answer: &Answer) -> anyhow::Result<Bytes> {
+pub fn content(operation: Operation, answer: &HttpResponse) -> anyhow::Result<Bytes> {
     Ok(if operation.gives_a_file() {
         data_encoding::BASE64.decode(answer.body())?.into()
     } else {
@@ -114,7 +107,7 @@ pub fn content(operation: Operation, answer: &Answer) -> anyhow::Result<Bytes> {
 fn readable(operation: Operation, bytes: &[u8], is_envelope: bool) -> String {
     let json = serde_json::from_slice::<Value>(bytes)
         .ok()
-        .filter(|_| is_envelope || operation.spec().result == ResultType::Json);
+        .filter(|_| is_envelope || operation.spec().format == Format::Json);
     json.map_or_else(|| String::from_utf8_lossy(bytes).into_owned(), |json| format!("{json:#}"))
 }
 

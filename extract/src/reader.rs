@@ -14,6 +14,7 @@ use crate::{Content, Error, Source, markdown, pdf};
 
 pub struct Reader<'a> {
     source: &'a Source,
+    content: &'a Content,
     model: &'a Model,
     /// The page's blocks, and whether each is content.
     choice: OnceCell<Result<(Outline<'a>, Vec<bool>), Error>>,
@@ -28,12 +29,12 @@ pub struct Reading {
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(source: &'a Source, model: &'a Model) -> Self {
-        Self { source, model, choice: OnceCell::new(), markdown: OnceCell::new() }
+    pub(crate) fn new(source: &'a Source, content: &'a Content, model: &'a Model) -> Self {
+        Self { source, content, model, choice: OnceCell::new(), markdown: OnceCell::new() }
     }
 
     fn choice(&self) -> Result<&(Outline<'a>, Vec<bool>), Error> {
-        let Source { document, content, included, deadline, .. } = self.source;
+        let (Source { document, included, deadline, .. }, content) = (self.source, self.content);
         let whole = |outline: Outline<'a>| {
             let kept = vec![true; outline.texts().len()];
             Ok((outline, kept))
@@ -50,7 +51,7 @@ impl<'a> Reader<'a> {
     }
 
     fn unscripted(&self) -> Result<Unscripted<'_>, Error> {
-        let is_part = matches!(self.source.content, Content::Matching(_));
+        let is_part = matches!(self.content, Content::Matching(_));
         self.choice().map(|(outline, kept)| Unscripted::new(outline, kept, is_part))
     }
 
@@ -65,7 +66,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn markdown(&self) -> Result<String, Error> {
-        let Source { input, kind, content, included, deadline, .. } = self.source;
+        let (Source { input, kind, included, deadline, .. }, content) = (self.source, self.content);
         let convert = || match kind {
             _ if matches!(content, Content::Matching(_)) && included.is_empty() => Err(Error::NoMatch),
             Kind::Pdf => pdf::markdown(input, *deadline),
@@ -84,7 +85,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn reading(&self) -> Result<Reading, Error> {
-        let Source { document, content, included, .. } = self.source;
+        let (Source { document, included, .. }, content) = (self.source, self.content);
         let included: HashSet<_> = included.iter().collect();
         let is_wanted = |script: &Node<'_>| match content {
             Content::Main | Content::All => true,

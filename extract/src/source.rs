@@ -118,7 +118,12 @@ impl Source {
     }
 
     pub fn reader_with<'a>(&'a self, model: &'a Model) -> Reader<'a> {
-        Reader::new(self, model)
+        Reader::new(self, &self.content, model)
+    }
+
+    /// A reader of the main content, whatever content was asked for.
+    pub fn main_reader(&self) -> Reader<'_> {
+        Reader::new(self, &Content::Main, Model::built_in())
     }
 }
 

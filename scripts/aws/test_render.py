@@ -60,7 +60,7 @@ def test_a_small_capture_comes_back_and_a_large_one_is_uploaded(invoke):
         "headers": [],
         "bytes": base64.b64encode(b"<html>" + NOISE.encode()).decode(),
     }
-    event["order"]["fetched"], event["upload_url"] = [noise], s3.generate_presigned_url("put_object", place)
+    event["request"]["fetched"], event["upload_url"] = [noise], s3.generate_presigned_url("put_object", place)
     assert invoke(event) == "uploaded"
     assert len(json.load(s3.get_object(**place)["Body"])["views"]["screenshot"]["Ok"]) > 6_000_000
 

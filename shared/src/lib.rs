@@ -1,12 +1,11 @@
-//! What more than one fetchonce function needs: the request model, the ledger, the egress guard
-//! and the back ends.
+//! What more than one fetchonce function needs, in layers that only look down.
+//! `docs/architecture.md` shows them, and `tests/layers.rs` holds the code to them.
 
 pub mod accounts;
+pub mod alerts;
 pub mod backend;
 pub mod clock;
-pub mod egress;
-pub mod fetch;
-pub mod gates;
+mod error;
 pub mod http;
 pub mod ids;
 #[cfg(feature = "aws")]
@@ -14,12 +13,15 @@ pub mod lambda;
 pub mod ledger;
 pub mod logging;
 pub mod metrics;
-pub mod rendering;
+pub mod model;
+pub mod net;
+pub mod results;
+pub mod semaphore;
+pub mod service;
 pub mod settings;
+pub mod stats;
 pub mod store;
-pub mod work;
 
-mod services;
-
-pub use backend::Unavailable;
-pub use services::{Backends, Services};
+pub use backend::Backends;
+pub use error::Error;
+pub use service::Service;

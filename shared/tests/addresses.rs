@@ -2,7 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use fetchonce_shared::egress::{AddressError, ConnectTo, is_public, parse_address};
+use fetchonce_shared::model::address::{AddressError, is_public, parse_address};
+use fetchonce_shared::settings::ConnectTo;
 use proptest::prelude::*;
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::Router;
 use clap::{CommandFactory, FromArgMatches};
 use fetchonce_process::Worker;
-use fetchonce_shared::Services;
+use fetchonce_shared::Service;
 use fetchonce_shared::backend::Consumer;
 use fetchonce_shared::clock::{Timestamp, between};
 use fetchonce_shared::http::{Routes, app};
@@ -18,7 +18,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::outside::Outside;
-use crate::transport::{Parcelled, connect};
+use crate::transport::{Queued, connect};
 use crate::world::World;
 
 pub const OPERATOR: &str = "operator";
@@ -40,7 +40,7 @@ static ROUTES: LazyLock<Routes> = LazyLock::new(|| {
 pub struct Cluster {
     pub world: Arc<World>,
     pub(crate) gateways: [Router; 2],
-    sweeper: Arc<Services>,
+    sweeper: Arc<Service>,
 }
 
 impl Cluster {
@@ -48,7 +48,7 @@ impl Cluster {
         let (post, mut arrivals) = mpsc::unbounded_channel();
         let machine = || {
             let skew_ms = world.lock().rng.random_range(-skew_ms..=skew_ms);
-            Services::new(SETTINGS.clone(), connect(&world, skew_ms, &post))
+            Service::new(SETTINGS.clone(), connect(&world, skew_ms, &post))
         };
         let outside = Arc::new(Outside(world.clone()));
         let workers =
@@ -61,8 +61,8 @@ impl Cluster {
         tokio::spawn(async move {
             while let Some(message) = arrivals.recv().await {
                 let (consumers, body) = match message {
-                    Parcelled::Job(body) => (workers.clone(), body),
-                    Parcelled::Delivery(body) => (senders.clone(), body),
+                    Queued::Run(body) => (workers.clone(), body),
+                    Queued::Delivery(body) => (senders.clone(), body),
                 };
                 tokio::spawn(hand_over(world.clone(), consumers, body));
             }
@@ -81,9 +81,9 @@ impl Cluster {
             };
             sleep(wait.min(between(world.now(), end))).await;
             if self.next_due().is_some_and(|due| due < world.now()) {
-                let (world, services) = (world.clone(), self.sweeper.clone());
+                let (world, service) = (world.clone(), self.sweeper.clone());
                 tokio::spawn(async move {
-                    world.invoke(world.next_invocation(), fetchonce_sweep::sweep(&services)).await;
+                    world.invoke(world.next_invocation(), fetchonce_sweep::sweep(&service)).await;
                 });
             }
         }

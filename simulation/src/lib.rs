@@ -17,5 +17,5 @@ pub use client::{Account, Ask, Reply};
 pub use cluster::Cluster;
 pub use faults::Faults;
 pub use scenario::{Report, run_seed};
-pub use transport::{Parcelled, connect};
+pub use transport::{Queued, connect};
 pub use world::{World, in_virtual_time};

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use fetchonce_process::Visitor;
-use fetchonce_shared::Unavailable;
-use fetchonce_shared::ledger::{Output, Run, Visited};
-use fetchonce_shared::work::{Failure, Operation};
-use fetchonce_webhook_delivery::{Courier, Mail, Mailer, Parcel, Undelivered};
+use fetchonce_shared::ledger::Run;
+use fetchonce_shared::model::{Failure, Take};
+use fetchonce_shared::results::Output;
+use fetchonce_shared::service::Visited;
+use fetchonce_webhook_delivery::{Mail, Mailer, SendError, WebhookClient, WebhookRequest};
 use tokio::time::{Instant, sleep};
 
 use crate::world::{World, invocation};
@@ -34,27 +35,27 @@ impl Visitor for Outside {
         if world.strikes("page trouble", |faults| faults.page_trouble) {
             return if world.chance(0.2) { std::future::pending().await } else { Err(Failure::not_found()) };
         }
-        let part = |operation: Operation| match world.strikes("part trouble", |faults| faults.page_trouble) {
+        let part = |take: &Take| match world.strikes("part trouble", |faults| faults.page_trouble) {
             true => Err(Failure::too_large()),
             false => Ok(Output {
-                body: content(invocation(), operation.name()).into(),
-                final_url: run.work.url.clone(),
+                body: content(invocation(), take.operation().name()).into(),
+                final_url: run.work.visit.url.clone(),
                 rendered: false,
             }),
         };
-        Ok(run.to_do().into_iter().map(part).collect())
+        Ok(run.to_do().map(part).collect())
     }
 }
 
 #[async_trait]
-impl Courier for Outside {
-    async fn post(&self, parcel: Parcel) -> Result<u16, Undelivered> {
+impl WebhookClient for Outside {
+    async fn post(&self, request: WebhookRequest) -> Result<u16, SendError> {
         let world = &self.0;
-        world.note(format_args!("webhook {}", String::from_utf8_lossy(&parcel.body)));
-        world.lock().audit.received(invocation(), &parcel, world.now());
+        world.note(format_args!("webhook {}", String::from_utf8_lossy(&request.body)));
+        world.lock().audit.received(invocation(), &request, world.now());
         sleep(world.call_time()).await;
         world.before("webhook").await;
-        if parcel.url.as_str() == DEAD_ENDPOINT {
+        if request.url.as_str() == DEAD_ENDPOINT {
             return Ok(500);
         }
         if !world.strikes("receiver trouble", |faults| faults.receiver_trouble) {
@@ -63,7 +64,7 @@ impl Courier for Outside {
         }
         match *world.pick(&[0, 1, 302, 503]) {
             0 => std::future::pending().await,
-            1 => Err(Undelivered::Failed("connection reset".into())),
+            1 => Err(SendError::Failed("connection reset".into())),
             status => Ok(status),
         }
     }
@@ -71,10 +72,10 @@ impl Courier for Outside {
 
 #[async_trait]
 impl Mailer for Outside {
-    async fn send(&self, mail: Mail) -> Result<(), Unavailable> {
+    async fn send(&self, mail: Mail) -> anyhow::Result<()> {
         let world = &self.0;
         if world.strikes("mail error", |faults| faults.mail_error) {
-            return Err(Unavailable("the mail server is down".into()));
+            anyhow::bail!("the mail server is down");
         }
         world.note(format_args!("mail: {}", mail.subject));
         world.lock().audit.mailed(invocation(), &mail, world.now());

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use fetchonce_shared::backend::{Blobs, Letter, Queue};
+use fetchonce_shared::backend::{Blobs, Message, Queue};
 use fetchonce_shared::clock::Timestamp;
-use fetchonce_shared::{Backends, Unavailable};
+use fetchonce_shared::{Backends, Error};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
@@ -17,19 +17,19 @@ use crate::world::{SkewedClock, World};
 const LONGEST_DELAY: Duration = Duration::from_mins(15);
 
 /// A message whose time has come.
-pub enum Parcelled {
-    Job(String),
+pub enum Queued {
+    Run(String),
     Delivery(String),
 }
 
 /// One machine's view of `world`. What it queues comes out at `post`.
-pub fn connect(world: &Arc<World>, skew_ms: i64, post: &mpsc::UnboundedSender<Parcelled>) -> Backends {
+pub fn connect(world: &Arc<World>, skew_ms: i64, post: &mpsc::UnboundedSender<Queued>) -> Backends {
     let queue = |wrap| Arc::new(SimulatedQueue { world: world.clone(), post: post.clone(), wrap });
     Backends {
         table: Arc::new(SimulatedTable(world.clone())),
         blobs: Arc::new(SimulatedBlobs(world.clone())),
-        jobs: queue(Parcelled::Job as fn(String) -> Parcelled),
-        deliveries: queue(Parcelled::Delivery),
+        runs: queue(Queued::Run as fn(String) -> Queued),
+        deliveries: queue(Queued::Delivery),
         clock: Arc::new(SkewedClock { world: world.clone(), skew_ms }),
         entropy: world.clone(),
     }
@@ -37,25 +37,29 @@ pub fn connect(world: &Arc<World>, skew_ms: i64, post: &mpsc::UnboundedSender<Pa
 
 struct SimulatedQueue {
     world: Arc<World>,
-    post: mpsc::UnboundedSender<Parcelled>,
-    wrap: fn(String) -> Parcelled,
+    post: mpsc::UnboundedSender<Queued>,
+    wrap: fn(String) -> Queued,
 }
 
 #[async_trait]
 impl Queue for SimulatedQueue {
-    async fn send(&self, letter: Letter) -> Result<(), Unavailable> {
+    async fn send(&self, message: Message) -> Result<(), Error> {
         let world = &self.world;
         world.before("send").await;
         sleep(world.call_time()).await;
         if world.strikes("dropped message", |faults| faults.dropped_message) {
-            return if world.chance(0.5) { Ok(()) } else { Err(Unavailable("the queue is down".into())) };
+            return if world.chance(0.5) {
+                Ok(())
+            } else {
+                Err(Error::Unavailable("the queue is down".into()))
+            };
         }
         for _ in 0..=u8::from(world.strikes("repeated message", |faults| faults.repeated_message)) {
-            let mut delay = letter.delay.min(LONGEST_DELAY) + world.call_time();
+            let mut delay = message.delay.min(LONGEST_DELAY) + world.call_time();
             if world.strikes("delayed message", |faults| faults.delayed_message) {
                 delay += world.millis(0..=200_000);
             }
-            let (post, message) = (self.post.clone(), (self.wrap)(letter.body.clone()));
+            let (post, message) = (self.post.clone(), (self.wrap)(message.body.clone()));
             tokio::spawn(async move {
                 sleep(delay).await;
                 post.send(message).ok();
@@ -68,15 +72,15 @@ impl Queue for SimulatedQueue {
 struct SimulatedBlobs(Arc<World>);
 
 impl SimulatedBlobs {
-    fn maybe_fail(&self) -> Result<(), Unavailable> {
+    fn maybe_fail(&self) -> Result<(), Error> {
         let failed = self.0.strikes("blob error", |faults| faults.blob_error / 2.0);
-        if failed { Err(Unavailable("the bucket is down".into())) } else { Ok(()) }
+        if failed { Err(Error::Unavailable("the bucket is down".into())) } else { Ok(()) }
     }
 }
 
 #[async_trait]
 impl Blobs for SimulatedBlobs {
-    async fn put(&self, key: &str, bytes: Bytes, expires: Timestamp) -> Result<(), Unavailable> {
+    async fn put(&self, key: &str, bytes: Bytes, expires: Timestamp) -> Result<(), Error> {
         self.0.before("blob put").await;
         sleep(self.0.call_time()).await;
         self.maybe_fail()?;
@@ -84,7 +88,7 @@ impl Blobs for SimulatedBlobs {
         self.maybe_fail()
     }
 
-    async fn get(&self, key: &str) -> Result<Option<Bytes>, Unavailable> {
+    async fn get(&self, key: &str) -> Result<Option<Bytes>, Error> {
         self.0.before("blob get").await;
         sleep(self.0.call_time()).await;
         self.maybe_fail()?;

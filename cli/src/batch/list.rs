@@ -1,6 +1,6 @@
 //! Reading a list of addresses as people have them: plain lines, or a spreadsheet's CSV.
 
-use fetchonce_shared::egress::parse_address;
+use fetchonce_shared::model::address::parse_address;
 use reqwest::Url;
 
 use crate::operate::with_scheme;

@@ -10,9 +10,9 @@ use std::path::PathBuf;
 use anyhow::Context;
 use axum::http::Method;
 use clap::{ArgMatches, Args as _, Command, FromArgMatches};
-use fetchonce_shared::gates::Gates;
 use fetchonce_shared::ids::digest;
-use fetchonce_shared::work::{Operation, ResultType};
+use fetchonce_shared::model::{Format, Operation};
+use fetchonce_shared::semaphore::KeyedSemaphore;
 use futures::TryStreamExt;
 use futures::stream::FuturesUnordered;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -107,9 +107,9 @@ pub async fn run(given: &ArgMatches) -> anyhow::Result<()> {
         row.url.as_ref().err().into_iter().for_each(|why| batch.complain(row.line, &row.text, why))
     });
 
-    let (sites, turns) = (Gates::new(args.per_site), Semaphore::new(at_once as usize));
+    let (sites, turns) = (KeyedSemaphore::new(args.per_site), Semaphore::new(at_once as usize));
     let page = async |(line, url): (u64, &Url)| {
-        let _site = sites.enter(url.host_str().unwrap_or_default().trim_start_matches("www."), 1).await;
+        let _site = sites.acquire(url.host_str().unwrap_or_default().trim_start_matches("www."), 1).await;
         let _turn = turns.acquire().await;
         Box::pin(batch.settle(line, url)).await.inspect(|()| batch.progress.inc(1))
     };
@@ -196,13 +196,14 @@ impl Batch {
             .split(|letter: char| !letter.is_ascii_alphanumeric())
             .filter(|word| !word.is_empty())
             .collect();
-        let ending = match self.operation {
-            Operation::Screenshot => {
+        let ending = match self.operation.spec().format {
+            Format::Image => {
                 self.body["screenshot_options"]["format"].as_str().unwrap_or("png").trim().to_lowercase()
             }
-            Operation::Html | Operation::Pdf => self.operation.name().into(),
-            _ if self.operation.spec().result == ResultType::Json => "json".into(),
-            _ => "md".into(),
+            Format::Html => "html".into(),
+            Format::Pdf => "pdf".into(),
+            Format::Json => "json".into(),
+            Format::Markdown => "md".into(),
         };
         format!("{:.80}-{:.10}.{ending}", words.join("-"), digest(url.as_str()))
     }

@@ -1,15 +1,14 @@
 //! Calling the HTTP API: a deployment's, or that of a server which lives as long as the command.
 
+mod mcp;
 mod own_server;
 
 use std::time::Duration;
 
-use async_trait::async_trait;
 use axum::body::Bytes;
 use axum::http::{Method, Response, StatusCode};
-use fetchonce_accept::mcp::Api;
-use fetchonce_shared::egress::tls_config;
 use fetchonce_shared::ids::{Entropy, SystemEntropy};
+use fetchonce_shared::net::egress::tls_config;
 use own_server::OwnServer;
 use reqwest::Url;
 use serde_json::Value;
@@ -21,7 +20,7 @@ use crate::exit::{Exit, Stop};
 const LONGEST_SILENCE: Duration = Duration::from_secs(100);
 const TRIES: u32 = 6;
 
-pub type Answer = Response<Bytes>;
+pub type HttpResponse = Response<Bytes>;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
@@ -78,8 +77,10 @@ impl Client {
         path: &str,
         key: Option<&str>,
         body: &Value,
-    ) -> Result<Answer, Stop> {
+    ) -> Result<HttpResponse, Stop> {
         let request = self.http.request(method, format!("{}{path}", self.base)).bearer_auth(&self.bearer);
+        // MCP requires the first two by name.
+        let request = request.header("accept", "application/json, text/event-stream, */*");
         let mut request =
             key.into_iter().fold(request, |request, key| request.header("idempotency-key", key));
         if !body.is_null() {
@@ -105,19 +106,19 @@ impl Client {
         path: &str,
         key: Option<&str>,
         body: &Value,
-    ) -> Result<Answer, Stop> {
+    ) -> Result<HttpResponse, Stop> {
         let mut failures = 0;
         loop {
             let sent = self.send(method.clone(), path, key, body).await;
-            let refusal = sent
-                .as_ref()
-                .ok()
-                .filter(|answer| answer.status() == StatusCode::TOO_MANY_REQUESTS)
-                .map(json)
-                .unwrap_or_default();
-            let is_outage = sent.as_ref().map_or(true, |answer| {
-                matches!(answer.status().as_u16(), 500 | 502..) && header(answer, "x-result-token").is_none()
-            });
+            let refusal = sent.as_ref().map(|answer| refusal(path, answer)).unwrap_or_default();
+            let is_outage = match refusal["error"].as_str() {
+                Some("unavailable") => true,
+                Some("damaged") => false,
+                _ => sent.as_ref().map_or(true, |answer| {
+                    matches!(answer.status().as_u16(), 500 | 502..)
+                        && header(answer, "x-result-token").is_none()
+                }),
+            };
             failures += u32::from(is_outage);
             let wait = match refusal["error"].as_str() {
                 Some("rate_limited") => Duration::from_secs(refusal["retry_after"].as_u64().unwrap_or(1)),
@@ -129,8 +130,13 @@ impl Client {
         }
     }
 
+    /// As [`Client::insist`], under a new idempotency key.
+    pub async fn call(&self, method: Method, path: &str, body: Value) -> Result<HttpResponse, Stop> {
+        self.insist(method, path, Some(&SystemEntropy.secret("")), &body).await
+    }
+
     /// Follows a run that is still going to its end.
-    pub async fn outcome(&self, token: &str) -> Result<Answer, Stop> {
+    pub async fn outcome(&self, token: &str) -> Result<HttpResponse, Stop> {
         loop {
             let answer =
                 self.insist(Method::GET, &format!("/result/{token}?wait=60"), None, &Value::Null).await?;
@@ -141,23 +147,25 @@ impl Client {
     }
 }
 
-#[async_trait]
-impl Api for Client {
-    async fn call(&self, method: Method, path: &str, body: Value) -> anyhow::Result<Answer> {
-        Ok(self.insist(method, path, Some(&SystemEntropy.secret("")), &body).await?)
+/// The JSON of the error in an answer, or null.
+fn refusal(path: &str, answer: &HttpResponse) -> Value {
+    match answer.status() {
+        status if !status.is_success() => json(answer),
+        _ if path == mcp::PATH => mcp::refusal(&json(answer)),
+        _ => Value::Null,
     }
 }
 
-pub fn header<'a>(answer: &'a Answer, name: &str) -> Option<&'a str> {
+pub fn header<'a>(answer: &'a HttpResponse, name: &str) -> Option<&'a str> {
     answer.headers().get(name)?.to_str().ok()
 }
 
-pub fn json(answer: &Answer) -> Value {
+pub fn json(answer: &HttpResponse) -> Value {
     serde_json::from_slice(answer.body()).unwrap_or_default()
 }
 
 /// The answer if it is a success, and otherwise why it is not.
-pub fn succeeded(answer: Answer) -> Result<Answer, Stop> {
+pub fn succeeded(answer: HttpResponse) -> Result<HttpResponse, Stop> {
     let exit = match answer.status().as_u16() {
         200..300 => return Ok(answer),
         401 | 403 => Exit::Denied,

@@ -24,7 +24,7 @@ impl OwnServer {
             Settings::try_parse_from(["fetchonce"]).map_err(|error| Exit::Invalid.with(error.to_string()))?;
         let folder = tempfile::Builder::new().prefix("fetchonce-").tempdir()?;
         let server = Server::open(folder.path(), settings, Arc::new(SystemClock))?;
-        let accounts = &server.services.accounts;
+        let accounts = &server.service.accounts;
         let org = accounts.draft_org("Local".into());
         let project = accounts.draft_project(&org.id, "Local".into());
         let (key, _) = tokio::try_join!(accounts.create_project(&project), accounts.create_org(&org))?;

@@ -38,7 +38,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let server = Server::open(&args.data, args.settings, Arc::new(SystemClock))?;
     let listener =
         TcpListener::bind(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
-    welcome::greet(&server.services, &args.data, listener.local_addr()?).await?;
+    welcome::greet(&server.service, &args.data, listener.local_addr()?).await?;
     server.run(listener, stop).await
 }
 

@@ -14,22 +14,23 @@ use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use fetchonce_process::{WebVisitor, Worker};
 use fetchonce_render::Chromium;
-use fetchonce_shared::backend::embedded::{Database, Inbox, Lanes, LocalQueue};
+use fetchonce_shared::backend::embedded::{ConcurrencyLimits, Database, LocalQueue, LocalReceiver};
 use fetchonce_shared::clock::Clock;
-use fetchonce_shared::fetch::Fetcher;
 use fetchonce_shared::ids::SystemEntropy;
-use fetchonce_shared::rendering::Renderer;
+use fetchonce_shared::net::fetch::Fetcher;
+use fetchonce_shared::net::rendering::Renderer;
 use fetchonce_shared::settings::Settings;
-use fetchonce_shared::{Backends, Services, http};
-use fetchonce_webhook_delivery::{HttpCourier, Sender};
+use fetchonce_shared::{Backends, Service, http};
+use fetchonce_webhook_delivery::{HttpWebhookClient, Sender};
 use tokio::net::TcpListener;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::smtp;
 
-const JOB_LANES: Lanes = Lanes { per_target: &[32], per_tenant: 128, in_all: 512 };
-const DELIVERY_LANES: Lanes = Lanes { per_target: &[16, 64], per_tenant: 256, in_all: 1024 };
+const RUN_LIMITS: ConcurrencyLimits = ConcurrencyLimits { per_target: &[32], per_tenant: 128, in_all: 512 };
+const DELIVERY_LIMITS: ConcurrencyLimits =
+    ConcurrencyLimits { per_target: &[16, 64], per_tenant: 256, in_all: 1024 };
 const UPKEEP_EVERY: Duration = Duration::from_secs(15);
 /// On stopping, how long work in hand may finish before it is handed back.
 const TO_FINISH: Duration = Duration::from_secs(2);
@@ -37,10 +38,10 @@ const TO_FINISH: Duration = Duration::from_secs(2);
 const TO_ANSWER: Duration = Duration::from_secs(2);
 
 pub struct Server {
-    pub services: Arc<Services>,
+    pub service: Arc<Service>,
     pub database: Arc<Database>,
-    jobs: (Inbox, Arc<Worker>),
-    deliveries: (Inbox, Arc<Sender>),
+    runs: (LocalReceiver, Arc<Worker>),
+    deliveries: (LocalReceiver, Arc<Sender>),
 }
 
 impl Server {
@@ -49,49 +50,49 @@ impl Server {
         let chromium = Arc::new(Chromium::new(&settings, fetcher.clone())?);
         let renderer = settings.browser().map(|_| chromium as Arc<dyn Renderer>);
         let visitor = Arc::new(WebVisitor::new(&settings, fetcher, renderer)?);
-        let (courier, mailer) = (Arc::new(HttpCourier::new(&settings)?), smtp::mailer(&settings)?);
+        let (client, mailer) = (Arc::new(HttpWebhookClient::new(&settings)?), smtp::mailer(&settings)?);
         let database = Database::open(folder)
             .with_context(|| format!("cannot use the data folder {}", folder.display()))?;
         let database = Arc::new(database);
-        let ((jobs, job_inbox), (deliveries, delivery_inbox)) = (LocalQueue::new(), LocalQueue::new());
+        let ((runs, run_receiver), (deliveries, delivery_receiver)) = (LocalQueue::new(), LocalQueue::new());
         let backends = Backends {
             table: database.clone(),
             blobs: database.clone(),
-            jobs: Arc::new(jobs),
+            runs: Arc::new(runs),
             deliveries: Arc::new(deliveries),
             clock,
             entropy: Arc::new(SystemEntropy),
         };
-        let services = Services::new(settings, backends);
+        let service = Service::new(settings, backends);
         Ok(Self {
-            jobs: (job_inbox, Arc::new(Worker::new(services.clone(), visitor))),
-            deliveries: (delivery_inbox, Arc::new(Sender::new(services.clone(), courier, mailer))),
-            services,
+            runs: (run_receiver, Arc::new(Worker::new(service.clone(), visitor))),
+            deliveries: (delivery_receiver, Arc::new(Sender::new(service.clone(), client, mailer))),
+            service,
             database,
         })
     }
 
     /// Resumes what the last server left unfinished, and serves until `stop` is cancelled.
     pub async fn run(self, listener: TcpListener, stop: CancellationToken) -> anyhow::Result<()> {
-        let Self { services, database, jobs, deliveries } = self;
+        let Self { service, database, runs, deliveries } = self;
         let address = listener.local_addr()?;
-        services.public_url.get_or_init(|| base_url(address));
-        let resumed = services.ledger.resume().await;
+        service.public_url.get_or_init(|| base_url(address));
+        let resumed = service.ledger.resume().await;
         if let Some(error) = resumed.error {
             tracing::error!(%error, "some unfinished work was not resumed; the sweep will try again");
         }
-        tracing::info!(resumed = resumed.nudged, abilities = ?services.abilities, "listening on http://{address}");
+        tracing::info!(resumed = resumed.requeued, abilities = ?service.abilities, "listening on http://{address}");
 
         let halt = CancellationToken::new();
         let workers = [
-            tokio::spawn(jobs.0.serve(jobs.1, JOB_LANES, stop.clone(), halt.clone())),
-            tokio::spawn(deliveries.0.serve(deliveries.1, DELIVERY_LANES, stop.clone(), halt.clone())),
+            tokio::spawn(runs.0.serve(runs.1, RUN_LIMITS, stop.clone(), halt.clone())),
+            tokio::spawn(deliveries.0.serve(deliveries.1, DELIVERY_LIMITS, stop.clone(), halt.clone())),
         ];
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let http =
-            axum::serve(listener, app(&services)).with_graceful_shutdown(stop.clone().cancelled_owned());
+            axum::serve(listener, app(&service)).with_graceful_shutdown(stop.clone().cancelled_owned());
         let http = tokio::spawn(http.into_future());
-        stop.run_until_cancelled(upkeep(&services, &database)).await;
+        stop.run_until_cancelled(upkeep(&service, &database)).await;
 
         tracing::info!("stopping; whatever is unfinished resumes at the next start");
         let mut finished = futures::future::join_all(workers);
@@ -99,8 +100,8 @@ impl Server {
             halt.cancel();
             tokio::time::timeout(TO_FINISH, finished).await.ok();
         }
-        services.ledger.dismiss_waiters();
-        services.ledger.save_tally().await;
+        service.ledger.dismiss_waiters();
+        service.stats.save().await;
         tokio::time::timeout(TO_ANSWER, http).await.ok();
         Ok(())
     }
@@ -114,15 +115,15 @@ pub fn base_url(mut address: SocketAddr) -> String {
     format!("http://{address}")
 }
 
-fn app(services: &Arc<Services>) -> Router {
-    let operator = Arc::new(services.settings.admin_token.clone());
+fn app(service: &Arc<Service>) -> Router {
+    let operator = Arc::new(service.settings.admin_token.clone());
     let routes = fetchonce_accept::routes()
         .merge(fetchonce_result_fetch::routes())
         .merge(fetchonce_admin::routes(operator));
-    http::app(routes, services.clone()).layer(from_fn(outlive_the_caller))
+    http::app(routes, service.clone()).layer(from_fn(outlive_the_caller))
 }
 
-/// A handler that was dropped between its commit and its nudge would leave its work to the sweep.
+/// A handler that was dropped between its commit and its message would leave its work to the sweep.
 async fn outlive_the_caller(request: Request, next: Next) -> Response {
     if request.method() == Method::GET {
         return next.run(request).await;
@@ -132,14 +133,14 @@ async fn outlive_the_caller(request: Request, next: Next) -> Response {
         .unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
-async fn upkeep(services: &Services, database: &Database) {
+async fn upkeep(service: &Service, database: &Database) {
     loop {
-        if let Err(error) = database.purge(services.ledger.now()).await {
+        if let Err(error) = database.purge(service.ledger.now()).await {
             tracing::error!(%error, "could not delete what has expired");
         }
         sleep(UPKEEP_EVERY).await;
-        services.ledger.save_tally().await;
-        if let Err(error) = fetchonce_sweep::sweep(services).await {
+        service.stats.save().await;
+        if let Err(error) = fetchonce_sweep::sweep(service).await {
             tracing::error!(%error, "the sweep failed");
         }
     }

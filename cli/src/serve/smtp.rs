@@ -2,7 +2,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use async_trait::async_trait;
-use fetchonce_shared::Unavailable;
 use fetchonce_shared::settings::Settings;
 use fetchonce_webhook_delivery::{Mail, Mailer};
 use lettre::message::Mailbox;
@@ -24,20 +23,14 @@ pub fn mailer(settings: &Settings) -> anyhow::Result<Option<Arc<dyn Mailer>>> {
     Ok(Some(Arc::new(SmtpMailer { transport: transport.build(), from })))
 }
 
-impl SmtpMailer {
-    async fn try_send(&self, mail: Mail) -> anyhow::Result<()> {
+#[async_trait]
+impl Mailer for SmtpMailer {
+    async fn send(&self, mail: Mail) -> anyhow::Result<()> {
         let mut message = Message::builder().from(self.from.clone()).subject(mail.subject).message_id(None);
         for address in mail.to {
             message = message.to(address.parse()?);
         }
         self.transport.send(message.header(ContentType::TEXT_PLAIN).body(mail.text)?).await?;
         Ok(())
-    }
-}
-
-#[async_trait]
-impl Mailer for SmtpMailer {
-    async fn send(&self, mail: Mail) -> Result<(), Unavailable> {
-        self.try_send(mail).await.map_err(|error| Unavailable(format!("{error:#}")))
     }
 }

@@ -4,15 +4,15 @@ use std::io::Write;
 use std::net::SocketAddr;
 use std::path::Path;
 
-use fetchonce_shared::Services;
+use fetchonce_shared::Service;
 use fetchonce_shared::accounts::Grant;
 
 use super::server::base_url;
-use crate::init::curl_line;
+use crate::example::curl_line;
 
 /// Secrets go to standard output, once, and never to the log.
-pub async fn greet(services: &Services, folder: &Path, address: SocketAddr) -> anyhow::Result<()> {
-    let accounts = &services.accounts;
+pub async fn greet(service: &Service, folder: &Path, address: SocketAddr) -> anyhow::Result<()> {
+    let accounts = &service.accounts;
     let first_start = accounts.orgs(None).await?.items.is_empty();
     if !first_start {
         return Ok(());
@@ -23,7 +23,7 @@ pub async fn greet(services: &Services, folder: &Path, address: SocketAddr) -> a
         "\nWelcome to fetchonce. Its data is in {}. These are shown only once:\n",
         folder.display()
     )?;
-    if services.settings.admin_token.is_none() {
+    if service.settings.admin_token.is_none() {
         writeln!(out, "  Admin token  {}", accounts.issue(Grant::Operator).await?.secret)?;
     }
     let org = accounts.draft_org("Default".into());

@@ -1,7 +1,9 @@
 //! The local server, as its callers, its pages and its receivers see it.
 
 mod admin;
+mod chart;
 mod commands;
+mod damage;
 mod duplicates;
 mod fetching;
 mod limits;

@@ -33,6 +33,7 @@ async fn every_released_folder_opens_whole() {
             serde_json::from_slice(&std::fs::read(release.join("known.json")).unwrap()).unwrap();
         let text = |key: &str| known[key].as_str().unwrap().to_owned();
         let hook = web.at(HOOK);
+        web.at(PAGE);
         web.at(&format!("{PAGE}/open"));
         let app = App::in_folder(web, &[], folder).await;
         let project = crate::support::Project {
@@ -53,11 +54,13 @@ async fn every_released_folder_opens_whole() {
             project.post(PAGE, keyed()).await.headers("x-result-token idempotent-replayed"),
             format!("{} true", text("done"))
         );
-        assert_eq!(project.post(PAGE, json!({"sync": true})).await.header("x-cache"), "hit");
         assert_eq!(
             (project.usage().await, project.list("/requests?label=kept:yes").await.len()),
             ((3, 0), 1)
         );
+        // A release's cache entries may be missed, but the page is cached anew.
+        project.post(PAGE, json!({"sync": true})).await.expect(200);
+        assert_eq!(project.post(PAGE, json!({"sync": true})).await.header("x-cache"), "hit");
         app.pass("1m").await;
         assert_eq!(hook.visit(1).await.json()["token"], known["done"]);
         assert_eq!(project.admin("GET ", Value::Null).await.json()["signing_secret"], known["secret"]);

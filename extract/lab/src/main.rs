@@ -17,7 +17,7 @@ use url::Url;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Deserialize)]
-struct Job {
+struct Command {
     task: Task,
     html: PathBuf,
     url: Url,
@@ -49,7 +49,7 @@ fn main() -> anyhow::Result<()> {
 fn serve() -> anyhow::Result<()> {
     let mut models = HashMap::<PathBuf, Model>::new();
     for line in std::io::stdin().lock().lines() {
-        let job: Job = serde_json::from_str(&line?)?;
+        let job: Command = serde_json::from_str(&line?)?;
         if let Some(path) = job.model.as_ref().filter(|path| !models.contains_key(*path)) {
             models.insert(path.clone(), serde_json::from_slice(&std::fs::read(path)?)?);
         }
@@ -63,7 +63,7 @@ fn serve() -> anyhow::Result<()> {
     Ok(())
 }
 
-fn run(job: &Job, page: &Input, model: &Model) -> anyhow::Result<Value> {
+fn run(job: &Command, page: &Input, model: &Model) -> anyhow::Result<Value> {
     let deadline = Instant::now() + Duration::from_secs(60);
     let content = if matches!(job.task, Task::Everything) { Content::All } else { Content::Main };
     let open = || match Source::open(page.clone(), content.clone(), &[], deadline) {
@@ -85,7 +85,7 @@ fn run(job: &Job, page: &Input, model: &Model) -> anyhow::Result<Value> {
 }
 
 /// What the trainer needs of a page. Rows go to the job's file, and the rest is returned.
-fn describe(job: &Job, document: &Document, model: &Model) -> anyhow::Result<Value> {
+fn describe(job: &Command, document: &Document, model: &Model) -> anyhow::Result<Value> {
     let outline = Outline::of(document, Extent::Page);
     let Some(path) = &job.rows else {
         return Ok(json!({"texts": outline.texts().collect::<Vec<_>>(), "bags": Bags::of(&outline)}));

@@ -94,7 +94,7 @@ struct Setting {
     in_bold: bool,
 }
 
-struct Cutter<'a> {
+struct Segmenter<'a> {
     outline: Outline<'a>,
     visibility: Visibility<'a>,
     /// The elements around the included ones.
@@ -128,7 +128,7 @@ impl<'a> Outline<'a> {
         };
         let visibility = Visibility::of(&document.dom, !matches!(extent, Extent::Page));
         let setting = Setting { is_outer: matches!(extent, Extent::Only(_)), ..Setting::default() };
-        let mut cutter = Cutter {
+        let mut segmenter = Segmenter {
             outline,
             visibility,
             outer,
@@ -137,9 +137,9 @@ impl<'a> Outline<'a> {
             shared: 0,
             lowest: 0,
         };
-        document.root().children().for_each(|child| _ = cutter.visit(child, setting));
-        cutter.close();
-        cutter.outline
+        document.root().children().for_each(|child| _ = segmenter.visit(child, setting));
+        segmenter.close();
+        segmenter.outline
     }
 
     pub fn texts(&self) -> impl ExactSizeIterator<Item = &str> {
@@ -178,7 +178,7 @@ impl<'a> Outline<'a> {
     }
 }
 
-impl Cutter<'_> {
+impl Segmenter<'_> {
     /// Returns whether the node has any text.
     fn visit(&mut self, node: Node<'_>, mut setting: Setting) -> bool {
         let is_included = setting.is_outer && self.outline.is_included(node);

@@ -5,12 +5,11 @@ use std::time::Duration;
 use axum::http::HeaderMap;
 use fetchonce_shared::accounts::Project;
 use fetchonce_shared::clock::DAY;
-use fetchonce_shared::http::{ApiError, Field, Fields};
+use fetchonce_shared::http::{ApiError, labels_header};
 use fetchonce_shared::ledger::Submission;
-use fetchonce_shared::work::{Labels, Operation};
+use fetchonce_shared::model::{Field, Fields};
+use fetchonce_shared::model::{Invalid, Labels, Operation, Work};
 use url::Url;
-
-use crate::options;
 
 const DEFAULT_MAX_AGE: Duration = DAY.saturating_mul(7);
 const MAX_LABELS: usize = 16;
@@ -36,7 +35,7 @@ impl Params {
         let mut body = match body {
             Some(body) => body,
             None if in_query.iter().any(Option::is_some) => Fields::default(),
-            None => return Err(Fields::not_json("it is empty")),
+            None => return Err(ApiError::not_json("it is empty")),
         };
         let mut in_body = names.map(|name| body.take(name)).into_iter();
         let [url, sync, max_age, report_to] = in_query.map(|field| in_body.next().flatten().or(field));
@@ -44,8 +43,8 @@ impl Params {
 
         let labels = body.take("labels");
         let url = url.ok_or_else(|| ApiError::invalid("invalid_url", "url is required."))?;
-        let url = url.address().map_err(|error| error.coded("invalid_url"))?;
-        let (work, operations) = options::take(operation, url, body)?;
+        let url = url.address().map_err(|error| ApiError::invalid("invalid_url", error.0))?;
+        let (work, operations) = Work::read(operation, url, body)?;
         let sync = sync.map(Field::boolean).transpose()?.unwrap_or(false);
         let endpoint = match &report_to {
             _ if sync => None,
@@ -59,7 +58,7 @@ impl Params {
             labels: labels
                 .map(self::labels)
                 .transpose()
-                .map_err(|error| error.coded("invalid_labels"))?
+                .map_err(|error| ApiError::invalid("invalid_labels", error.0))?
                 .unwrap_or_default(),
             report_to: report_to.map(|field| field.value.to_string()),
             endpoint,
@@ -71,10 +70,7 @@ impl Params {
 
 /// URLpipe's clients know this refusal by an `error` that is a sentence starting `report_to`.
 fn endpoint(field: &Field) -> Result<Url, ApiError> {
-    field.address().map_err(|error| {
-        let sentence = error.body["message"].clone();
-        error.with("error", sentence)
-    })
+    field.address().map_err(|Invalid(sentence)| ApiError::invalid(&sentence, &sentence))
 }
 
 fn max_age(field: &Field) -> Result<Duration, ApiError> {
@@ -89,12 +85,12 @@ fn max_age(field: &Field) -> Result<Duration, ApiError> {
     };
     age.map(|age| age.min(Submission::LONGEST_MAX_AGE)).ok_or_else(|| {
         let complaint = "must be 0 or more seconds, or a time such as 30m, 2h, 3d or \"2 weeks\"";
-        field.refuse(complaint).coded("invalid_max_age")
+        ApiError::invalid("invalid_max_age", field.refuse(complaint).0)
     })
 }
 
-fn labels(field: Field) -> Result<Labels, ApiError> {
-    let refuse = |limit: String| ApiError::invalid_options(format!("labels may {limit}."));
+fn labels(field: Field) -> Result<Labels, Invalid> {
+    let refuse = |limit: String| Invalid(format!("labels may {limit}."));
     let mut labels = Labels::default();
     for (key, field) in field.object()?.into_entries() {
         if !(1..=MAX_LABEL_KEY).contains(&key.chars().count()) {
@@ -109,7 +105,7 @@ fn labels(field: Field) -> Result<Labels, ApiError> {
             return Err(refuse(format!("have at most {MAX_LABELS} keys")));
         }
     }
-    if labels.header().len() > MAX_LABELS_HEADER {
+    if labels_header(&labels).len() > MAX_LABELS_HEADER {
         return Err(refuse(format!("take at most 4 KiB ({MAX_LABELS_HEADER} bytes) as the X-Labels header")));
     }
     Ok(labels)

@@ -10,18 +10,18 @@ use axum::http::request::Parts;
 use fetchonce_shared::accounts::{Grant, Org, Project};
 use fetchonce_shared::http::{ApiError, Path, bearer};
 use fetchonce_shared::ids::{OrgId, ProjectId, digest};
-use fetchonce_shared::{Services, Unavailable};
+use fetchonce_shared::{Error, Service};
 
 /// Where the operator's token is set.
 #[async_trait]
 pub trait Operator: Send + Sync {
     /// `None` leaves the operator to the token that the first start stored.
-    async fn token(&self) -> Result<Option<String>, Unavailable>;
+    async fn token(&self) -> Result<Option<String>, Error>;
 }
 
 #[async_trait]
 impl Operator for Option<String> {
-    async fn token(&self) -> Result<Option<String>, Unavailable> {
+    async fn token(&self) -> Result<Option<String>, Error> {
         Ok(self.clone())
     }
 }
@@ -57,10 +57,10 @@ impl Admin {
     }
 }
 
-impl FromRequestParts<Arc<Services>> for Admin {
+impl FromRequestParts<Arc<Service>> for Admin {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, services: &Arc<Services>) -> Result<Self, ApiError> {
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, ApiError> {
         let refused = || {
             let message = "The admin token is missing or unknown. It must be the operator's or an organization's, not an API key.";
             ApiError::new(StatusCode::UNAUTHORIZED, "invalid_admin_token", message)
@@ -72,7 +72,7 @@ impl FromRequestParts<Arc<Services>> for Admin {
         if set.as_ref().is_some_and(|token| digest(token.trim()) == digest(sent)) {
             return Ok(Self::Operator);
         }
-        match services.accounts.grant(sent).await? {
+        match service.accounts.grant(sent).await? {
             // A token that is set replaces the stored one.
             Some(Grant::Operator) if set.is_none() => Ok(Self::Operator),
             Some(Grant::Org(org)) => Ok(Self::Of(org)),
@@ -81,26 +81,26 @@ impl FromRequestParts<Arc<Services>> for Admin {
     }
 }
 
-impl FromRequestParts<Arc<Services>> for InOrg {
+impl FromRequestParts<Arc<Service>> for InOrg {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, services: &Arc<Services>) -> Result<Self, ApiError> {
-        let admin = Admin::from_request_parts(parts, services).await?;
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, ApiError> {
+        let admin = Admin::from_request_parts(parts, service).await?;
         let unknown = || ApiError::not_found("There is no such organization.");
         let id = OrgId::parse(&segment(parts, "org").await).filter(|id| admin.reaches(id));
-        let org = services.accounts.org(&id.ok_or_else(unknown)?).await?;
+        let org = service.accounts.org(&id.ok_or_else(unknown)?).await?;
         Ok(Self(admin, org.ok_or_else(unknown)?))
     }
 }
 
-impl FromRequestParts<Arc<Services>> for InProject {
+impl FromRequestParts<Arc<Service>> for InProject {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, services: &Arc<Services>) -> Result<Self, ApiError> {
-        let admin = Admin::from_request_parts(parts, services).await?;
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, ApiError> {
+        let admin = Admin::from_request_parts(parts, service).await?;
         let unknown = || ApiError::not_found("There is no such project.");
         let id = ProjectId::parse(&segment(parts, "project").await).ok_or_else(unknown)?;
-        let project = services.accounts.project(&id).await?;
+        let project = service.accounts.project(&id).await?;
         project.filter(|project| admin.reaches(&project.org)).map(Self).ok_or_else(unknown)
     }
 }

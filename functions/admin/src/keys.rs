@@ -1,15 +1,15 @@
 use axum::body::Body;
 use axum::extract::{RawQuery, State};
 use fetchonce_shared::accounts::Grant;
-use fetchonce_shared::http::{ApiError, Fields, Path};
+use fetchonce_shared::http::{ApiError, Path, query_fields};
 
 use crate::access::InProject;
 use crate::views::Key;
-use crate::wire::{self, Reply, WithServices};
+use crate::wire::{self, Reply, WithService};
 
-pub async fn create(InProject(project): InProject, State(services): WithServices, body: Body) -> Reply {
+pub async fn create(InProject(project): InProject, State(service): WithService, body: Body) -> Reply {
     wire::fields(body).await?.finish("a key")?;
-    let issued = services.accounts.issue(Grant::Project(project.org, project.id)).await?;
+    let issued = service.accounts.issue(Grant::Project(project.org, project.id)).await?;
     let mut view = Key::from(issued.credential);
     view.api_key = issued.secret.into();
     wire::created(&view)
@@ -17,21 +17,21 @@ pub async fn create(InProject(project): InProject, State(services): WithServices
 
 pub async fn list(
     InProject(project): InProject,
-    State(services): WithServices,
+    State(service): WithService,
     RawQuery(query): RawQuery,
 ) -> Reply {
-    let cursor = wire::cursor(Fields::from_query(query.as_deref()))?;
-    wire::listed(services.accounts.keys(&project.id, cursor).await?.map(Key::from))
+    let cursor = wire::cursor(query_fields(query.as_deref()))?;
+    wire::listed(service.accounts.keys(&project.id, cursor).await?.map(Key::from))
 }
 
 pub async fn revoke(
     InProject(project): InProject,
-    State(services): WithServices,
+    State(service): WithService,
     Path((_, id)): Path<(String, String)>,
 ) -> Reply {
     let own = Grant::Project(project.org, project.id);
-    let key = services.accounts.credential(&id).await?.filter(|key| key.grant == own);
+    let key = service.accounts.credential(&id).await?.filter(|key| key.grant == own);
     let key = key.ok_or_else(|| ApiError::not_found("This project has no such key."))?;
-    services.accounts.revoke(&key).await?;
+    service.accounts.revoke(&key).await?;
     wire::ok(&Key::from(key))
 }

@@ -7,7 +7,7 @@ use fetchonce_shared::lambda::{Function, serve_http};
 async fn main() -> anyhow::Result<()> {
     let function = Function::start().await?;
     let operator: Arc<dyn Operator> =
-        match (&function.services.settings.admin_token, &function.admin_token_secret) {
+        match (&function.service.settings.admin_token, &function.admin_token_secret) {
             (None, Some(id)) => Arc::new(SecretToken::new(&function.sdk, id.clone())),
             (token, _) => Arc::new(token.clone()),
         };

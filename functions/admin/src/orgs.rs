@@ -1,16 +1,17 @@
 use axum::body::Body;
 use axum::extract::{RawQuery, State};
 use email_address::{EmailAddress, Options};
-use fetchonce_shared::Services;
+use fetchonce_shared::Service;
 use fetchonce_shared::accounts::{MAX_METER_SHARDS, Org};
-use fetchonce_shared::http::{ApiError, Field, Fields};
-use fetchonce_shared::store::Page;
+use fetchonce_shared::http::{ApiError, query_fields};
+use fetchonce_shared::model::{Field, Fields, Invalid};
+use fetchonce_shared::store::Listing;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use crate::access::{Admin, InOrg};
 use crate::views;
-use crate::wire::{self, Reply, WithServices, clearable, set};
+use crate::wire::{self, Reply, WithService, clearable, set};
 
 /// The most recipients that SES takes in one mail.
 const MAX_ADMINS: usize = 50;
@@ -65,7 +66,7 @@ impl Changes {
     }
 }
 
-fn email(field: Field) -> Result<String, ApiError> {
+fn email(field: Field) -> Result<String, Invalid> {
     let text = field.text()?.trim();
     match EmailAddress::parse_with_options(text, Options::default().without_display_text()) {
         // SES takes no other.
@@ -74,46 +75,46 @@ fn email(field: Field) -> Result<String, ApiError> {
     }
 }
 
-pub async fn create(admin: Admin, State(services): WithServices, body: Body) -> Reply {
+pub async fn create(admin: Admin, State(service): WithService, body: Body) -> Reply {
     admin.must_be_operator("create an organization")?;
     let mut fields = wire::fields(body).await?;
     let shards = fields.read("meter_shards", |field| field.integer(1..=MAX_METER_SHARDS.into()))?;
     let changes = Changes::read(fields, "an organization")?;
-    let mut org = services.accounts.draft_org(wire::required(changes.name.as_ref())?);
+    let mut org = service.accounts.draft_org(wire::required(changes.name.as_ref())?);
     changes.apply(&mut org);
     set(&mut org.meter_shards, &shards.map(|shards| shards as u8));
 
     // Nothing that can fail comes between making the token and showing it.
-    let mut view = view(&services, &org).await?;
-    view.admin_token = services.accounts.create_org(&org).await?.secret.into();
+    let mut view = view(&service, &org).await?;
+    view.admin_token = service.accounts.create_org(&org).await?.secret.into();
     wire::created(&view)
 }
 
-pub async fn list(admin: Admin, State(services): WithServices, RawQuery(query): RawQuery) -> Reply {
-    let cursor = wire::cursor(Fields::from_query(query.as_deref()))?;
-    let Page { items, next_cursor } = match admin {
-        Admin::Operator => services.accounts.orgs(cursor).await?,
+pub async fn list(admin: Admin, State(service): WithService, RawQuery(query): RawQuery) -> Reply {
+    let cursor = wire::cursor(query_fields(query.as_deref()))?;
+    let Listing { items, next_cursor } = match admin {
+        Admin::Operator => service.accounts.orgs(cursor).await?,
         Admin::Of(own) => {
-            Page { items: Vec::from_iter(services.accounts.org(&own).await?), next_cursor: None }
+            Listing { items: Vec::from_iter(service.accounts.org(&own).await?), next_cursor: None }
         }
     };
-    let items = try_join_all(items.iter().map(|org| view(&services, org))).await?;
-    wire::listed(Page { items, next_cursor })
+    let items = try_join_all(items.iter().map(|org| view(&service, org))).await?;
+    wire::listed(Listing { items, next_cursor })
 }
 
-pub async fn show(InOrg(_, org): InOrg, State(services): WithServices) -> Reply {
-    wire::ok(&view(&services, &org).await?)
+pub async fn show(InOrg(_, org): InOrg, State(service): WithService) -> Reply {
+    wire::ok(&view(&service, &org).await?)
 }
 
-pub async fn change(InOrg(admin, org): InOrg, State(services): WithServices, body: Body) -> Reply {
+pub async fn change(InOrg(admin, org): InOrg, State(service): WithService, body: Body) -> Reply {
     let changes = Changes::read(wire::fields(body).await?, "an existing organization")?;
     if changes.touch_limits() {
         admin.must_be_operator("change an organization's limits")?;
     }
-    let org = services.accounts.edit(&org, |org| changes.apply(org)).await?;
-    wire::ok(&view(&services, &org).await?)
+    let org = service.accounts.edit(&org, |org| changes.apply(org)).await?;
+    wire::ok(&view(&service, &org).await?)
 }
 
-async fn view(services: &Services, org: &Org) -> Result<views::Org, ApiError> {
-    Ok(views::Org::new(org.clone(), services.ledger.usage(org).await?))
+async fn view(service: &Service, org: &Org) -> Result<views::Org, ApiError> {
+    Ok(views::Org::new(org.clone(), service.ledger.usage(org).await?))
 }

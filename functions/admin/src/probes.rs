@@ -6,30 +6,30 @@
 use std::time::Duration;
 
 use axum::extract::State;
-use fetchonce_shared::Services;
+use fetchonce_shared::Service;
 use fetchonce_shared::http::{ApiError, Cutoff, Path};
 
-use crate::wire::WithServices;
+use crate::wire::WithService;
 
 const LINE: &str = "One of many lines that make this page larger than a buffered answer.\n";
 const LARGE: usize = 7 * 1024 * 1024;
 
 pub async fn slow(
-    State(services): WithServices,
+    State(service): WithService,
     Path((key, seconds)): Path<(String, u64)>,
     cutoff: Cutoff,
 ) -> Result<&'static str, ApiError> {
-    admit(&services, &key).await?;
+    admit(&service, &key).await?;
     tokio::time::sleep_until(cutoff.after(Duration::from_secs(seconds.min(60)))).await;
     Ok("This page took its time.\n")
 }
 
-pub async fn large(State(services): WithServices, Path(key): Path<String>) -> Result<String, ApiError> {
-    admit(&services, &key).await?;
+pub async fn large(State(service): WithService, Path(key): Path<String>) -> Result<String, ApiError> {
+    admit(&service, &key).await?;
     Ok(LINE.repeat(LARGE / LINE.len()))
 }
 
-async fn admit(services: &Services, key: &str) -> Result<(), ApiError> {
-    let known = services.accounts.credential(key).await?;
+async fn admit(service: &Service, key: &str) -> Result<(), ApiError> {
+    let known = service.accounts.credential(key).await?;
     known.map(drop).ok_or_else(|| ApiError::not_found("There is no such key."))
 }

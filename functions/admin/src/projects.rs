@@ -1,14 +1,15 @@
 use axum::body::Body;
 use axum::extract::{RawQuery, State};
-use fetchonce_shared::Services;
+use fetchonce_shared::Service;
 use fetchonce_shared::accounts::Project;
-use fetchonce_shared::http::{ApiError, Field, Fields};
+use fetchonce_shared::http::{ApiError, query_fields};
+use fetchonce_shared::model::Field;
 use serde_json::{Value, json};
 use url::Url;
 
 use crate::access::{InOrg, InProject};
 use crate::views;
-use crate::wire::{self, Reply, WithServices, clearable, set};
+use crate::wire::{self, Reply, WithService, clearable, set};
 
 struct Changes {
     name: Option<String>,
@@ -52,44 +53,44 @@ impl Changes {
     }
 }
 
-pub async fn create(InOrg(_, org): InOrg, State(services): WithServices, body: Body) -> Reply {
+pub async fn create(InOrg(_, org): InOrg, State(service): WithService, body: Body) -> Reply {
     let changes = Changes::read(body).await?;
-    let mut project = services.accounts.draft_project(&org.id, wire::required(changes.name.as_ref())?);
+    let mut project = service.accounts.draft_project(&org.id, wire::required(changes.name.as_ref())?);
     changes.apply(&mut project);
-    let issued = services.accounts.create_project(&project).await?;
-    let mut view = view(&services, &project);
+    let issued = service.accounts.create_project(&project).await?;
+    let mut view = view(&service, &project);
     view.api_key = issued.secret.into();
     view.key_id = issued.credential.id.into();
     wire::created(&view)
 }
 
-pub async fn list(InOrg(_, org): InOrg, State(services): WithServices, RawQuery(query): RawQuery) -> Reply {
-    let cursor = wire::cursor(Fields::from_query(query.as_deref()))?;
-    wire::listed(services.accounts.projects(&org.id, cursor).await?.map(|project| view(&services, &project)))
+pub async fn list(InOrg(_, org): InOrg, State(service): WithService, RawQuery(query): RawQuery) -> Reply {
+    let cursor = wire::cursor(query_fields(query.as_deref()))?;
+    wire::listed(service.accounts.projects(&org.id, cursor).await?.map(|project| view(&service, &project)))
 }
 
-pub async fn show(InProject(project): InProject, State(services): WithServices) -> Reply {
-    wire::ok(&view(&services, &project))
+pub async fn show(InProject(project): InProject, State(service): WithService) -> Reply {
+    wire::ok(&view(&service, &project))
 }
 
-pub async fn change(InProject(project): InProject, State(services): WithServices, body: Body) -> Reply {
+pub async fn change(InProject(project): InProject, State(service): WithService, body: Body) -> Reply {
     let changes = Changes::read(body).await?;
-    edit(&services, &project, |project| changes.apply(project)).await
+    edit(&service, &project, |project| changes.apply(project)).await
 }
 
-pub async fn rotate(InProject(project): InProject, State(services): WithServices) -> Reply {
-    let (secret, now) = (services.accounts.new_signing_secret(), services.accounts.now());
-    edit(&services, &project, |project| project.signing.rotate(&secret, now)).await
+pub async fn rotate(InProject(project): InProject, State(service): WithService) -> Reply {
+    let (secret, now) = (service.accounts.new_signing_secret(), service.accounts.now());
+    edit(&service, &project, |project| project.signing.rotate(&secret, now)).await
 }
 
-pub async fn revoke_previous(InProject(project): InProject, State(services): WithServices) -> Reply {
-    edit(&services, &project, |project| project.signing.previous = None).await
+pub async fn revoke_previous(InProject(project): InProject, State(service): WithService) -> Reply {
+    edit(&service, &project, |project| project.signing.previous = None).await
 }
 
-async fn edit(services: &Services, project: &Project, change: impl Fn(&mut Project)) -> Reply {
-    wire::ok(&view(services, &services.accounts.edit(project, change).await?))
+async fn edit(service: &Service, project: &Project, change: impl Fn(&mut Project)) -> Reply {
+    wire::ok(&view(service, &service.accounts.edit(project, change).await?))
 }
 
-fn view(services: &Services, project: &Project) -> views::Project {
-    views::Project::new(project.clone(), services.accounts.now())
+fn view(service: &Service, project: &Project) -> views::Project {
+    views::Project::new(project.clone(), service.accounts.now())
 }

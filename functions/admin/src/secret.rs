@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use aws_sdk_secretsmanager::Client;
-use fetchonce_shared::Unavailable;
+use fetchonce_shared::Error;
 use fetchonce_shared::backend::aws::{SdkConfig, unavailable};
 use tokio::sync::Mutex;
 
@@ -27,7 +27,7 @@ impl SecretToken {
 
 #[async_trait]
 impl Operator for SecretToken {
-    async fn token(&self) -> Result<Option<String>, Unavailable> {
+    async fn token(&self) -> Result<Option<String>, Error> {
         let mut cached = self.cached.lock().await;
         if cached.as_ref().is_none_or(|(asked_at, _)| !asked_at.elapsed().is_ok_and(|age| age < CACHE_LIFE)) {
             let asked_at = SystemTime::now();

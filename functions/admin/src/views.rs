@@ -2,8 +2,10 @@
 
 use fetchonce_shared::accounts::{self, Credential};
 use fetchonce_shared::clock::{Timestamp, iso};
-use fetchonce_shared::ledger::{self, Day, Status, Usage};
-use fetchonce_shared::work::{Labels, Operation, Reason};
+use fetchonce_shared::http::cache_word;
+use fetchonce_shared::ledger::{self, Status, Usage};
+use fetchonce_shared::model::{Labels, Operation, Reason};
+use fetchonce_shared::stats::Day;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -152,7 +154,7 @@ pub struct Request {
 impl From<Status> for Request {
     fn from(status: Status) -> Self {
         let (cache, cost, rendered) =
-            (status.cache(), status.cost(), status.success().is_some_and(|success| success.rendered));
+            (cache_word(&status), status.cost(), status.success().is_some_and(|success| success.rendered));
         let (request, outcome) = (status.request, status.outcome.as_ref());
         let failure = outcome.and_then(|outcome| outcome.result.as_ref().err());
         Self {

@@ -6,9 +6,10 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use fetchonce_shared::Services;
-use fetchonce_shared::http::{ApiError, Field, Fields, json_response};
-use fetchonce_shared::store::Page;
+use fetchonce_shared::Service;
+use fetchonce_shared::http::{ApiError, body_fields, json_response};
+use fetchonce_shared::model::{Field, Fields, Invalid};
+use fetchonce_shared::store::Listing;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -20,7 +21,7 @@ const MAX_CURSOR: usize = 100;
 const MAX_LIMIT: i64 = 1_000_000_000_000;
 
 pub type Reply = Result<Response, ApiError>;
-pub type WithServices = State<Arc<Services>>;
+pub type WithService = State<Arc<Service>>;
 
 pub fn ok(body: &impl Serialize) -> Reply {
     Ok(json_response(body))
@@ -30,12 +31,12 @@ pub fn created(body: &impl Serialize) -> Reply {
     Ok((StatusCode::CREATED, json_response(body)).into_response())
 }
 
-pub fn listed(page: Page<impl Serialize>) -> Reply {
+pub fn listed(page: Listing<impl Serialize>) -> Reply {
     ok(&List { items: page.items, next_cursor: page.next_cursor })
 }
 
 pub async fn fields(body: Body) -> Result<Fields, ApiError> {
-    Ok(Fields::from_body(body).await?.unwrap_or_default())
+    Ok(body_fields(body).await?.unwrap_or_default())
 }
 
 /// Takes the cursor, which must be all that is left of `query`.
@@ -50,7 +51,7 @@ pub fn cursor(mut query: Fields) -> Result<Option<String>, ApiError> {
     Ok(cursor.filter(|cursor| !cursor.is_empty()))
 }
 
-pub fn name(field: Field) -> Result<String, ApiError> {
+pub fn name(field: Field) -> Result<String, Invalid> {
     let name = field.text()?.trim();
     if !(1..=MAX_NAME).contains(&name.chars().count()) || name.contains(char::is_control) {
         return Err(field.refuse(&format!("must be 1 to {MAX_NAME} characters on one line")));
@@ -70,12 +71,12 @@ pub fn required(name: Option<&String>) -> Result<String, ApiError> {
 pub fn clearable<T>(
     fields: &mut Fields,
     key: &str,
-    read: impl FnOnce(Field) -> Result<T, ApiError>,
-) -> Result<Option<Option<T>>, ApiError> {
+    read: impl FnOnce(Field) -> Result<T, Invalid>,
+) -> Result<Option<Option<T>>, Invalid> {
     fields.take_nullable(key).map(|field| field.map(read).transpose()).transpose()
 }
 
-pub fn limit(field: Field) -> Result<i64, ApiError> {
+pub fn limit(field: Field) -> Result<i64, Invalid> {
     field.integer(0..=MAX_LIMIT)
 }
 

@@ -1,10 +1,12 @@
-//! The jobs queue: fetch a page, extract from it, store the result and settle the run.
+//! The runs queue: fetch a page, extract from it, store the result and settle the run.
 
-mod model;
+mod extraction;
+mod llm;
+mod operations;
+mod page;
 mod pool;
 #[cfg(feature = "lambda")]
 mod remote;
-mod technologies;
 mod visit;
 mod worker;
 

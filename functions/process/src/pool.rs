@@ -3,9 +3,9 @@
 use std::num::NonZero;
 
 use fetchonce_extract::STACK_SIZE;
-use fetchonce_shared::gates::Gates;
 use fetchonce_shared::ids::OrgId;
-use fetchonce_shared::work::Failure;
+use fetchonce_shared::model::Failure;
+use fetchonce_shared::semaphore::KeyedSemaphore;
 use tokio::runtime::{Builder, Runtime};
 
 /// A tree takes many times the memory of its page, so pages above this size share a budget.
@@ -15,8 +15,8 @@ const LARGE_PAGES_AT_ONCE: u32 = 32 * 1024 * 1024;
 pub struct Pool {
     /// Only its blocking threads are used, for the sake of their stacks.
     threads: Option<Runtime>,
-    per_org: Gates,
-    large_pages: Gates,
+    per_org: KeyedSemaphore,
+    large_pages: KeyedSemaphore,
 }
 
 impl Pool {
@@ -27,8 +27,8 @@ impl Pool {
         Ok(Self {
             threads: Some(threads),
             // More than the cores, so that a few slow pages do not keep quick ones waiting.
-            per_org: Gates::new(cores + 2),
-            large_pages: Gates::new(LARGE_PAGES_AT_ONCE),
+            per_org: KeyedSemaphore::new(cores + 2),
+            large_pages: KeyedSemaphore::new(LARGE_PAGES_AT_ONCE),
         })
     }
 
@@ -39,8 +39,8 @@ impl Pool {
         size: usize,
         job: impl FnOnce() -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let memory = if size > LARGE_PAGE { Some(self.large_pages.enter("", size).await) } else { None };
-        let turn = self.per_org.enter(org.as_str(), 1).await;
+        let memory = if size > LARGE_PAGE { Some(self.large_pages.acquire("", size).await) } else { None };
+        let turn = self.per_org.acquire(org.as_str(), 1).await;
         let running = self.threads.as_ref().expect("only `drop` takes it").spawn_blocking(move || {
             let _held = (memory, turn);
             job()

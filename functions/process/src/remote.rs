@@ -8,8 +8,10 @@ use aws_sdk_lambda::config::timeout::TimeoutConfig;
 use fetchonce_shared::backend::Blobs;
 use fetchonce_shared::backend::aws::{S3Blobs, SdkConfig};
 use fetchonce_shared::ids::{Entropy, SystemEntropy};
-use fetchonce_shared::rendering::{Capture, Invocation, LARGEST_PAYLOAD, Order, Renderer, Reply};
-use fetchonce_shared::work::{Failure, Reason};
+use fetchonce_shared::model::{Failure, Reason};
+use fetchonce_shared::net::rendering::{
+    Capture, Invocation, LARGEST_PAYLOAD, RenderRequest, Renderer, Reply,
+};
 use tokio::time::{Instant, sleep};
 
 pub struct RenderFunction {
@@ -36,17 +38,17 @@ impl RenderFunction {
         }
     }
 
-    async fn call(&self, mut order: Order) -> anyhow::Result<Result<Capture, Failure>> {
-        let (key, deadline) = (SystemEntropy.secret("renders/"), Instant::now() + order.time_left);
+    async fn call(&self, mut request: RenderRequest) -> anyhow::Result<Result<Capture, Failure>> {
+        let (key, deadline) = (SystemEntropy.secret("renders/"), Instant::now() + request.time_left);
         // The browser fetches a page again if it is too large to send.
-        if order.fetched.iter().map(|page| page.bytes.len()).sum::<usize>() > LARGEST_PAYLOAD * 2 / 3 {
-            order.fetched.pop();
+        if request.fetched.iter().map(|page| page.bytes.len()).sum::<usize>() > LARGEST_PAYLOAD * 2 / 3 {
+            request.fetched.pop();
         }
         let upload_url =
-            self.bucket.upload_url(&key, order.time_left + Duration::from_mins(1)).await?.parse()?;
-        let mut invocation = Invocation { order, upload_url };
+            self.bucket.upload_url(&key, request.time_left + Duration::from_mins(1)).await?.parse()?;
+        let mut invocation = Invocation { request, upload_url };
         let answer = loop {
-            invocation.order.time_left = deadline.saturating_duration_since(Instant::now());
+            invocation.request.time_left = deadline.saturating_duration_since(Instant::now());
             match self
                 .client
                 .invoke()
@@ -77,8 +79,8 @@ impl RenderFunction {
 
 #[async_trait]
 impl Renderer for RenderFunction {
-    async fn render(&self, order: Order) -> Result<Capture, Failure> {
-        self.call(order).await.unwrap_or_else(|error| {
+    async fn render(&self, request: RenderRequest) -> Result<Capture, Failure> {
+        self.call(request).await.unwrap_or_else(|error| {
             tracing::error!(cause = format!("{error:#}"), "the render function failed");
             Err(Failure::new(
                 Reason::BrowserUnavailable,

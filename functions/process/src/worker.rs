@@ -5,10 +5,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use fetchonce_shared::backend::Consumer;
 use fetchonce_shared::clock::between;
-use fetchonce_shared::ledger::{Job, Leased, Visited};
+use fetchonce_shared::ledger::{LeasedRun, Task};
+use fetchonce_shared::model::{Failure, Reason};
+use fetchonce_shared::service::Visited;
 use fetchonce_shared::store::decode;
-use fetchonce_shared::work::{Failure, Reason};
-use fetchonce_shared::{Services, Unavailable, metrics};
+use fetchonce_shared::{Error, Service, metrics};
 use futures::FutureExt;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -24,7 +25,7 @@ const LAST_CHANCE_PATIENCE: Duration = Duration::from_secs(10);
 const TO_REPORT: Duration = Duration::from_millis(500);
 
 pub struct Worker {
-    services: Arc<Services>,
+    service: Arc<Service>,
     visitor: Arc<dyn Visitor>,
     /// A page that kills its process takes its neighbours along. Last chances are taken one at a
     /// time, so that it cannot do that to the same neighbours until they fail too.
@@ -33,10 +34,15 @@ pub struct Worker {
 
 #[async_trait]
 impl Consumer for Worker {
-    async fn consume(&self, body: &str, stop: &CancellationToken) -> Result<(), Unavailable> {
-        let ledger = &self.services.ledger;
-        let job: Job = decode(body)?;
-        let Some(pending) = ledger.pending(&job.run).await? else { return Ok(()) };
+    async fn consume(&self, body: &str, stop: &CancellationToken) -> Result<(), Error> {
+        let ledger = &self.service.ledger;
+        let run = match decode(body)? {
+            Task::Run(run) => run,
+            Task::Delivery(_) => {
+                return Err(Error::Damaged("a delivery's message is on the runs queue".into()));
+            }
+        };
+        let Some(pending) = ledger.pending(&run).await? else { return Ok(()) };
         let _alone = match pending.is_last_chance() {
             true => {
                 let turn = timeout(LAST_CHANCE_PATIENCE, self.last_chances.lock());
@@ -44,7 +50,7 @@ impl Consumer for Worker {
             }
             false => None,
         };
-        let timeout = pending.run.work.timeout(self.services.settings.page_timeout);
+        let timeout = pending.run.work.timeout(self.service.settings.page_timeout);
         let Some(leased) = ledger.lease(pending, timeout).await? else {
             return Ok(());
         };
@@ -53,17 +59,17 @@ impl Consumer for Worker {
     }
 
     async fn pause(&self) {
-        self.services.ledger.save_tally().await;
+        self.service.stats.save().await;
     }
 }
 
 impl Worker {
-    pub fn new(services: Arc<Services>, visitor: Arc<dyn Visitor>) -> Self {
-        Self { services, visitor, last_chances: Mutex::default() }
+    pub fn new(service: Arc<Service>, visitor: Arc<dyn Visitor>) -> Self {
+        Self { service, visitor, last_chances: Mutex::default() }
     }
 
-    async fn execute(&self, leased: Leased, stop: &CancellationToken) -> Result<(), Unavailable> {
-        let ledger = &self.services.ledger;
+    async fn execute(&self, leased: LeasedRun, stop: &CancellationToken) -> Result<(), Error> {
+        let ledger = &self.service.ledger;
         if leased.run.attempts == 1 {
             metrics::time("QueueDelay", between(leased.run.created_at, ledger.now()));
         }
@@ -79,7 +85,7 @@ impl Worker {
         let failures =
             result.iter().flatten().filter_map(|part| part.as_ref().err()).chain(result.as_ref().err());
         let reasons: Vec<&str> = failures.map(|failure| failure.reason.into()).collect();
-        if !ledger.settle(leased, result).await? {
+        if !self.service.settle(leased, result).await? {
             tracing::warn!("finished after its lease had passed to another worker");
         } else if reasons.is_empty() {
             tracing::info!("succeeded");
@@ -90,7 +96,7 @@ impl Worker {
         Ok(())
     }
 
-    async fn visit(&self, leased: &Leased) -> Visited {
+    async fn visit(&self, leased: &LeasedRun) -> Visited {
         if leased.is_hopeless() {
             return Err(Failure::new(Reason::Internal, "Three workers stopped while processing this page."));
         }
@@ -100,6 +106,6 @@ impl Worker {
     }
 }
 
-fn stopped() -> Unavailable {
-    Unavailable("the worker ran out of time, and left the run to another".into())
+fn stopped() -> Error {
+    Error::Stopped("the worker ran out of time, and left the run to another")
 }

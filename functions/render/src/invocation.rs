@@ -1,12 +1,12 @@
 //! An order that arrives as a Lambda event.
 
-use fetchonce_shared::egress::tls_config;
-use fetchonce_shared::rendering::{Invocation, LARGEST_PAYLOAD, Renderer, Reply};
+use fetchonce_shared::net::egress::tls_config;
+use fetchonce_shared::net::rendering::{Invocation, LARGEST_PAYLOAD, Renderer, Reply};
 
 use crate::Chromium;
 
 pub async fn answer(renderer: &Chromium, invocation: Invocation) -> anyhow::Result<Reply> {
-    let capture = match renderer.render(invocation.order).await {
+    let capture = match renderer.render(invocation.request).await {
         Ok(capture) => capture,
         failed => return Ok(Reply::Done(failed)),
     };

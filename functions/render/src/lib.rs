@@ -14,11 +14,12 @@ use std::time::Duration;
 use ads::Ads;
 use async_trait::async_trait;
 use browser::{Browser, Launcher};
-use fetchonce_shared::fetch::Fetcher;
-use fetchonce_shared::gates::Gates;
-use fetchonce_shared::rendering::{Capture, Order, Renderer, View};
+use fetchonce_shared::model::View;
+use fetchonce_shared::model::{Failure, Reason};
+use fetchonce_shared::net::fetch::Fetcher;
+use fetchonce_shared::net::rendering::{Capture, RenderRequest, Renderer};
+use fetchonce_shared::semaphore::KeyedSemaphore;
 use fetchonce_shared::settings::Settings;
-use fetchonce_shared::work::{Failure, Reason};
 pub use invocation::answer;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -32,17 +33,17 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 pub struct Chromium {
     launcher: Option<Launcher>,
     lighthouse: Option<PathBuf>,
-    surroundings: Arc<Surroundings>,
+    resources: Arc<Resources>,
     current: Mutex<Option<Current>>,
     tabs: Semaphore,
     /// Keeps one organization's burst from filling the queue for the tabs.
-    turns: Gates,
+    tabs_per_org: KeyedSemaphore,
     /// An audit measures time, so it would measure a second one beside it.
     audits: Semaphore,
 }
 
 /// What every visit needs, besides a browser.
-struct Surroundings {
+struct Resources {
     fetcher: Arc<Fetcher>,
     ads: Ads,
     /// Chromium cannot be told of the operator's own roots, so then we make its HTTPS requests.
@@ -60,7 +61,7 @@ impl Chromium {
     pub fn new(settings: &Settings, fetcher: Arc<Fetcher>) -> anyhow::Result<Self> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get) as u32;
         let tabs = settings.browser_tabs.map_or(4 * cores, NonZero::get);
-        let surroundings = Surroundings {
+        let resources = Resources {
             fetcher,
             ads: Ads::new(settings.ad_list.as_deref())?,
             relays_https: settings.extra_ca.is_some(),
@@ -70,10 +71,10 @@ impl Chromium {
                 .browser()
                 .map(|program| Launcher { program, single_process: settings.browser_single_process }),
             lighthouse: settings.lighthouse(),
-            surroundings: Arc::new(surroundings),
+            resources: Arc::new(resources),
             current: Mutex::default(),
             tabs: Semaphore::new(tabs as usize),
-            turns: Gates::new(tabs),
+            tabs_per_org: KeyedSemaphore::new(tabs),
             audits: Semaphore::new(1),
         })
     }
@@ -99,9 +100,9 @@ impl Chromium {
         Ok(browser)
     }
 
-    async fn serve(&self, order: Order, deadline: Instant) -> Result<Capture, Failure> {
+    async fn serve(&self, request: RenderRequest, deadline: Instant) -> Result<Capture, Failure> {
         let launcher = self.launcher.as_ref().ok_or_else(Failure::no_browser)?;
-        if order.wanted == [View::Lighthouse] {
+        if request.wanted == [View::Lighthouse] {
             let missing = || {
                 Failure::new(
                     Reason::BrowserUnavailable,
@@ -112,18 +113,18 @@ impl Chromium {
             return lighthouse::audit(
                 self.lighthouse.as_ref().ok_or_else(missing)?,
                 launcher,
-                &self.surroundings,
-                order,
+                &self.resources,
+                request,
             )
             .await;
         }
-        let _turn = self.turns.enter(order.manners.org.as_str(), 1).await;
+        let _turn = self.tabs_per_org.acquire(request.policy.org.as_str(), 1).await;
         let _tab = self.tabs.acquire().await;
-        let (order, browser) = (Arc::new(order), self.browser(launcher).await?);
-        match tab::visit(browser.clone(), &self.surroundings, &order, deadline).await {
+        let (request, browser) = (Arc::new(request), self.browser(launcher).await?);
+        match tab::visit(browser.clone(), &self.resources, &request, deadline).await {
             // Another page may have brought the whole browser down.
             Err(_) if !browser.is_alive() => {
-                tab::visit(self.browser(launcher).await?, &self.surroundings, &order, deadline).await
+                tab::visit(self.browser(launcher).await?, &self.resources, &request, deadline).await
             }
             visited => visited,
         }
@@ -132,8 +133,8 @@ impl Chromium {
 
 #[async_trait]
 impl Renderer for Chromium {
-    async fn render(&self, order: Order) -> Result<Capture, Failure> {
-        let deadline = Instant::now() + order.time_left;
-        timeout_at(deadline, self.serve(order, deadline)).await.map_err(|_| Failure::timeout())?
+    async fn render(&self, request: RenderRequest) -> Result<Capture, Failure> {
+        let deadline = Instant::now() + request.time_left;
+        timeout_at(deadline, self.serve(request, deadline)).await.map_err(|_| Failure::timeout())?
     }
 }

@@ -6,13 +6,14 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fetchonce_shared::rendering::{Capture, Order, Taken, View};
-use fetchonce_shared::work::{Device, Failure, Reason};
+use fetchonce_shared::model::View;
+use fetchonce_shared::model::{Device, Failure, Reason};
+use fetchonce_shared::net::rendering::{Capture, RenderRequest, Taken};
 use serde_json::{Map, Value, json};
 use tokio::task::JoinSet;
 use url::Url;
 
-use crate::Surroundings;
+use crate::Resources;
 use crate::browser::{Browser, Event, Launcher, isolated, proxy_flag};
 use crate::tab::relay;
 
@@ -40,15 +41,15 @@ const AUDIT_KEYS: [&str; 8] = [
 pub async fn audit(
     program: &Path,
     launcher: &Launcher,
-    surroundings: &Arc<Surroundings>,
-    order: Order,
+    resources: &Arc<Resources>,
+    request: RenderRequest,
 ) -> Result<Capture, Failure> {
-    let egress = surroundings.fetcher.egress(&order.manners)?;
-    let door = egress.door().map_err(|_| Failure::internal())?;
-    // Lighthouse connects by a port. Pages cannot reach it, since the door refuses loopback.
-    let browser = launcher.launch(&[proxy_flag(&door), "--remote-debugging-port=0".into()]).await?;
+    let egress = resources.fetcher.egress(&request.policy)?;
+    let socks = egress.socks().map_err(|_| Failure::internal())?;
+    // Lighthouse connects by a port. Pages cannot reach it, since the SOCKS proxy refuses loopback.
+    let browser = launcher.launch(&[proxy_flag(&socks), "--remote-debugging-port=0".into()]).await?;
     let mut command = isolated(program, &browser.home);
-    command.arg(order.work.url.as_str()).arg(format!("--port={}", port_of(&browser).await));
+    command.arg(request.visit.url.as_str()).arg(format!("--port={}", port_of(&browser).await));
     command.args([
         "--hostname=127.0.0.1",
         "--output=json",
@@ -57,10 +58,10 @@ pub async fn audit(
         "--disable-full-page-screenshot",
     ]);
     command.arg(format!("--only-categories={}", CATEGORIES.join(",")));
-    command.args((order.work.audit.device == Device::Desktop).then_some("--preset=desktop"));
+    command.args((request.audit.device == Device::Desktop).then_some("--preset=desktop"));
 
     let (root, mut events) = browser.devtools.listen("");
-    let relayed = surroundings.relays_https.then(|| json!({"urlPattern": "https://*"}));
+    let relayed = resources.relays_https.then(|| json!({"urlPattern": "https://*"}));
     root.call("Fetch.enable", json!({"patterns": relayed.into_iter().chain([json!({"resourceType": "Document"})]).collect::<Value>()})).await?;
     let guarding = async {
         let mut relays = JoinSet::new();
@@ -73,10 +74,10 @@ pub async fn audit(
             if paused["resourceType"] == "Document"
                 && target.await.is_ok_and(|target| target["targetInfo"]["type"] == "page")
             {
-                surroundings.fetcher.permit(&order.manners, &url).await?;
+                resources.fetcher.permit(&request.policy, &url).await?;
             }
             let (root, egress) = (root.clone(), egress.clone());
-            match surroundings.relays_https && url.scheme() == "https" {
+            match resources.relays_https && url.scheme() == "https" {
                 true => drop(relays.spawn(async move { relay(&root, &egress, &paused).await })),
                 false => root.send("Fetch.continueRequest", json!({"requestId": paused["requestId"]})),
             }
@@ -93,9 +94,11 @@ pub async fn audit(
         let reason = if code == "NO_FCP" { Reason::Empty } else { Reason::Unreachable };
         return Err(Failure::new(reason, format!("Lighthouse could not audit the page ({code}).")));
     }
-    let final_url =
-        report["mainDocumentUrl"].as_str().and_then(|url| url.parse().ok()).unwrap_or(order.work.url.clone());
-    let digest = Taken(digest(&report, &order).to_string().into());
+    let final_url = report["mainDocumentUrl"]
+        .as_str()
+        .and_then(|url| url.parse().ok())
+        .unwrap_or(request.visit.url.clone());
+    let digest = Taken(digest(&report, &request).to_string().into());
     Ok(Capture { final_url, views: [(View::Lighthouse, Ok(digest))].into() })
 }
 
@@ -119,7 +122,7 @@ fn broken(cause: &str) -> Failure {
     )
 }
 
-fn digest(report: &Value, order: &Order) -> Value {
+fn digest(report: &Value, request: &RenderRequest) -> Value {
     let pick = |from: &Value, keys: &[&str]| {
         from.as_object().map(|_| keys.iter().map(|key| (*key, from[key].clone())).collect::<Value>())
     };
@@ -127,11 +130,11 @@ fn digest(report: &Value, order: &Order) -> Value {
     let mut digest = json!({
         "url": report["finalDisplayedUrl"],
         "fetchTime": report["fetchTime"],
-        "device": order.work.audit.device,
+        "device": request.audit.device,
         "categories": CATEGORIES.into_iter().chain(["pwa"]).map(|name| (name, pick(&categories[name], &["score", "title"]))).collect::<Value>(),
         "metrics": METRICS.into_iter().map(|name| (name, pick(&audits[name], &METRIC_KEYS))).collect::<Value>(),
     });
-    if order.work.audit.include_audits {
+    if request.audit.include_audits {
         let all = audits.as_object().into_iter().flat_map(Map::iter);
         digest["audits"] = all.map(|(name, audit)| (name, pick(audit, &AUDIT_KEYS))).collect();
     }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use clap::Parser;
 use fetchonce_render::{Chromium, answer};
-use fetchonce_shared::fetch::Fetcher;
+use fetchonce_shared::net::fetch::Fetcher;
 use fetchonce_shared::settings::Settings;
 use lambda_runtime::{LambdaEvent, service_fn};
 

@@ -7,11 +7,11 @@ use axum::extract::{RawQuery, State};
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use fetchonce_shared::Services;
+use fetchonce_shared::Service;
 use fetchonce_shared::http::{
-    Answer, ApiError, Authenticated, Cutoff, Field, Fields, Path, Routes, Unfinished, find_request,
+    Answer, ApiError, Authenticated, Cutoff, Path, Routes, Unfinished, query_fields,
 };
-use fetchonce_shared::ledger::Status;
+use fetchonce_shared::model::{Field, Invalid};
 
 const LONGEST_WAIT_SECONDS: f64 = 60.0;
 
@@ -21,36 +21,33 @@ pub fn routes() -> Routes {
 
 async fn result(
     Authenticated(caller): Authenticated,
-    State(services): State<Arc<Services>>,
+    State(service): State<Arc<Service>>,
     Path(token): Path<String>,
     RawQuery(query): RawQuery,
     cutoff: Cutoff,
 ) -> Result<Response, ApiError> {
-    let mut query = Fields::from_query(query.as_deref());
+    let mut query = query_fields(query.as_deref());
     let wait = query.read("wait", wait)?.unwrap_or_default();
     let envelope = query.read("envelope", Field::boolean)?.unwrap_or(false);
     query.finish("GET /result, which takes wait and envelope")?;
 
-    let ledger = &services.ledger;
-    let request = find_request(ledger, &caller.project.id, &token).await?;
-    let outcome = ledger.wait(&request.run, cutoff.after(wait)).await?;
-    let answer = Answer::load(&services, &caller.org, Status::new(request, outcome)).await?;
-    Ok(if envelope { answer.enveloped()? } else { answer.bare(Unfinished::Processing) })
+    let report = service.collect(&caller, &token, cutoff.after(wait)).await?;
+    Ok(if envelope { Answer(&report).enveloped()? } else { Answer(&report).bare(Unfinished::Processing) })
 }
 
 /// The name is the secret.
-async fn file(State(services): State<Arc<Services>>, Path(name): Path<String>) -> Result<Response, ApiError> {
+async fn file(State(service): State<Arc<Service>>, Path(name): Path<String>) -> Result<Response, ApiError> {
     let gone = || ApiError::not_found("There is no such file. A link lasts as long as its result.");
-    let (media_type, bytes) = services.ledger.file(&name).await?.ok_or_else(gone)?;
+    let (file_type, bytes) = service.results.file(&name).await?.ok_or_else(gone)?;
     let headers = [
-        (CONTENT_TYPE, media_type),
+        (CONTENT_TYPE, file_type.media_type()),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (CACHE_CONTROL, "private, max-age=86400, immutable"),
     ];
     Ok((headers, bytes).into_response())
 }
 
-fn wait(field: Field) -> Result<Duration, ApiError> {
+fn wait(field: Field) -> Result<Duration, Invalid> {
     let seconds = field.number().filter(|seconds| *seconds >= 0.0);
     let seconds = seconds.ok_or_else(|| field.refuse("must be a number of seconds from 0 to 60"))?;
     Ok(Duration::from_secs_f64(seconds.min(LONGEST_WAIT_SECONDS)))

@@ -1,14 +1,14 @@
 //! On a schedule: queue again whatever is overdue.
 
-use fetchonce_shared::{Services, Unavailable, metrics};
+use fetchonce_shared::{Error, Service, metrics};
 
-/// Returns how many runs and deliveries it nudged.
-pub async fn sweep(services: &Services) -> Result<u64, Unavailable> {
-    let swept = services.ledger.sweep().await;
-    if swept.nudged > 0 {
-        tracing::warn!(nudged = swept.nudged, longest_wait = ?swept.longest_wait, "queued overdue work again");
+/// Returns how many runs and deliveries it queued.
+pub async fn sweep(service: &Service) -> Result<u64, Error> {
+    let swept = service.ledger.sweep().await;
+    if swept.requeued > 0 {
+        tracing::warn!(requeued = swept.requeued, longest_wait = ?swept.longest_wait, "queued overdue work again");
     }
-    metrics::count("Overdue", swept.nudged);
+    metrics::count("Overdue", swept.requeued);
     metrics::time("LongestOverdue", swept.longest_wait);
-    swept.error.map_or(Ok(swept.nudged), Err)
+    swept.error.map_or(Ok(swept.requeued), Err)
 }

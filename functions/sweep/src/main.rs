@@ -6,8 +6,8 @@ use fetchonce_sweep::sweep;
 async fn main() -> anyhow::Result<()> {
     let function = Function::start().await?;
     serve_schedule(async |deadline| {
-        let swept = tokio::time::timeout_at(deadline, sweep(&function.services)).await;
-        Ok(swept.context("more is overdue than one sweep can nudge; the next goes on")??)
+        let swept = tokio::time::timeout_at(deadline, sweep(&function.service)).await;
+        Ok(swept.context("more is overdue than one sweep can enqueue; the next goes on")??)
     })
     .await
 }

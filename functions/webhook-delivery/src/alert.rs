@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use fetchonce_shared::accounts::Caller;
 use fetchonce_shared::clock::{DAY, between};
 use fetchonce_shared::ledger::Delivery;
-use fetchonce_shared::{Services, Unavailable, metrics};
+use fetchonce_shared::{Error, Service, metrics};
 
 const MAIL_TIMEOUT: Duration = Duration::from_secs(20);
 /// A mail that is still refused after this long is not going to be taken.
@@ -22,17 +22,12 @@ pub struct Mail {
 
 #[async_trait]
 pub trait Mailer: Send + Sync {
-    async fn send(&self, mail: Mail) -> Result<(), Unavailable>;
+    async fn send(&self, mail: Mail) -> anyhow::Result<()>;
 }
 
-pub async fn alert(
-    services: &Services,
-    mailer: Option<&dyn Mailer>,
-    delivery: &Delivery,
-) -> Result<(), Unavailable> {
-    let ledger = &services.ledger;
-    let Some(turn) = ledger.alert_turn(delivery).await? else { return Ok(()) };
-    let mail = compose(&services.accounts.current(&delivery.org, &delivery.project).await?, delivery);
+pub async fn alert(service: &Service, mailer: Option<&dyn Mailer>, delivery: &Delivery) -> Result<(), Error> {
+    let Some(turn) = service.alerts.turn(delivery).await? else { return Ok(()) };
+    let mail = compose(&service.accounts.current(&delivery.org, &delivery.project).await?, delivery);
     let project = delivery.project.as_str();
     match mailer {
         None => tracing::warn!(project, "webhooks are failing, and no mail is set up to tell the admins"),
@@ -41,22 +36,26 @@ pub async fn alert(
         }
         Some(mailer) => {
             let sent = tokio::time::timeout(MAIL_TIMEOUT, send(mailer, mail)).await;
-            if let Err(error) = sent.unwrap_or_else(|_| Err(Unavailable("it timed out".into()))) {
-                tracing::error!(project, %error, "webhooks are failing, and the mail to the admins failed too");
+            if let Err(error) = sent.unwrap_or_else(|_| Err(anyhow::anyhow!("it timed out"))) {
+                tracing::error!(
+                    project,
+                    error = format!("{error:#}"),
+                    "webhooks are failing, and the mail to the admins failed too"
+                );
                 metrics::count("MailFailures", 1);
                 let last_attempt = delivery.attempts.last().map_or(delivery.created_at, |attempt| attempt.at);
-                if between(last_attempt, ledger.now()) < MAIL_PATIENCE {
+                if between(last_attempt, service.ledger.now()) < MAIL_PATIENCE {
                     // The delivery is still due, so the sweep brings it back.
                     return Ok(());
                 }
             }
         }
     }
-    ledger.record_alert(delivery, turn).await
+    service.alerts.record(delivery, turn).await
 }
 
 /// One bad address fails a whole mail, and must not keep the other admins from being told.
-async fn send(mailer: &dyn Mailer, mail: Mail) -> Result<(), Unavailable> {
+async fn send(mailer: &dyn Mailer, mail: Mail) -> anyhow::Result<()> {
     let mut sent = mailer.send(mail.clone()).await;
     if sent.is_err() && mail.to.len() > 1 {
         for address in &mail.to {

@@ -1,8 +1,7 @@
 use async_trait::async_trait;
 use aws_sdk_sesv2::Client;
 use aws_sdk_sesv2::types::{Body, Content, Destination, EmailContent, Message};
-use fetchonce_shared::Unavailable;
-use fetchonce_shared::backend::aws::{SdkConfig, unavailable};
+use fetchonce_shared::backend::aws::SdkConfig;
 
 use crate::{Mail, Mailer};
 
@@ -19,17 +18,13 @@ impl SesMailer {
 
 #[async_trait]
 impl Mailer for SesMailer {
-    async fn send(&self, mail: Mail) -> Result<(), Unavailable> {
-        let content =
-            |text: String| Content::builder().data(text).charset("UTF-8").build().map_err(unavailable);
+    async fn send(&self, mail: Mail) -> anyhow::Result<()> {
+        let content = |text: String| Content::builder().data(text).charset("UTF-8").build();
         let body = Body::builder().text(content(mail.text)?).build();
         let message = Message::builder().subject(content(mail.subject)?).body(body).build();
         let call = self.client.send_email().from_email_address(&self.from);
         let call = call.destination(Destination::builder().set_to_addresses(Some(mail.to)).build());
-        call.content(EmailContent::builder().simple(message).build())
-            .send()
-            .await
-            .map(drop)
-            .map_err(unavailable)
+        call.content(EmailContent::builder().simple(message).build()).send().await?;
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use quick_cache::sync::Cache;
 
 use super::{Accounts, Credential, Grant, Org, Project};
-use crate::Unavailable;
+use crate::Error;
 use crate::clock::Timestamp;
 use crate::ids::{OrgId, ProjectId};
 
@@ -45,7 +45,7 @@ impl Callers {
 }
 
 impl Accounts {
-    pub async fn caller(&self, api_key: &str) -> Result<Option<Arc<Caller>>, Unavailable> {
+    pub async fn caller(&self, api_key: &str) -> Result<Option<Arc<Caller>>, Error> {
         let id = Credential::id_of(api_key);
         let asked_at = self.now();
         let generation = self.callers.generation.load(Ordering::SeqCst);
@@ -64,7 +64,7 @@ impl Accounts {
     }
 
     /// A project and its organization as they are now, never from the cache.
-    pub async fn current(&self, org: &OrgId, project: &ProjectId) -> Result<Caller, Unavailable> {
+    pub async fn current(&self, org: &OrgId, project: &ProjectId) -> Result<Caller, Error> {
         let (org, project) = (Org::key_of(org), Project::key_of(project));
         let rows = self.store.read(vec![org.clone(), project.clone()]).await?;
         Ok(Caller { org: rows.require(&org)?, project: rows.require(&project)? })

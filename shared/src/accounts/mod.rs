@@ -7,11 +7,11 @@ pub use callers::Caller;
 use callers::Callers;
 pub use records::*;
 
-use crate::Unavailable;
+use crate::Error;
 use crate::backend::{Expect, Index, Key, Write};
 use crate::clock::Timestamp;
 use crate::ids::{OrgId, ProjectId};
-use crate::store::{Page, Record, Store};
+use crate::store::{Listing, Record, Store};
 
 pub struct Accounts {
     store: Store,
@@ -66,22 +66,22 @@ impl Accounts {
     }
 
     /// Stores `org` and issues its admin token.
-    pub async fn create_org(&self, org: &Org) -> Result<Issued, Unavailable> {
+    pub async fn create_org(&self, org: &Org) -> Result<Issued, Error> {
         let put = self.store.put(org, Expect::Absent);
         self.issue_with(Grant::Org(org.id.clone()), vec![put]).await
     }
 
     /// Stores `project` and issues its first API key.
-    pub async fn create_project(&self, project: &Project) -> Result<Issued, Unavailable> {
+    pub async fn create_project(&self, project: &Project) -> Result<Issued, Error> {
         let put = self.store.put(project, Expect::Absent);
         self.issue_with(Grant::Project(project.org.clone(), project.id.clone()), vec![put]).await
     }
 
-    pub async fn issue(&self, grant: Grant) -> Result<Issued, Unavailable> {
+    pub async fn issue(&self, grant: Grant) -> Result<Issued, Error> {
         self.issue_with(grant, Vec::new()).await
     }
 
-    async fn issue_with(&self, grant: Grant, mut writes: Vec<Write>) -> Result<Issued, Unavailable> {
+    async fn issue_with(&self, grant: Grant, mut writes: Vec<Write>) -> Result<Issued, Error> {
         let prefix = if matches!(grant, Grant::Project(..)) { "fo_key_" } else { "fo_admin_" };
         let secret = self.store.entropy().secret(prefix);
         let credential = Credential::new(&secret, grant, self.now());
@@ -91,33 +91,33 @@ impl Accounts {
     }
 
     /// What `secret` gives access to, if anything.
-    pub async fn grant(&self, secret: &str) -> Result<Option<Grant>, Unavailable> {
+    pub async fn grant(&self, secret: &str) -> Result<Option<Grant>, Error> {
         Ok(self.credential(&Credential::id_of(secret)).await?.map(|found| found.grant))
     }
 
-    pub async fn credential(&self, id: &str) -> Result<Option<Credential>, Unavailable> {
+    pub async fn credential(&self, id: &str) -> Result<Option<Credential>, Error> {
         if id.len() != Credential::id_of("").len() {
             return Ok(None);
         }
         self.store.get(&Credential::key_of(id)).await
     }
 
-    pub async fn revoke(&self, credential: &Credential) -> Result<(), Unavailable> {
+    pub async fn revoke(&self, credential: &Credential) -> Result<(), Error> {
         let deleted = self.store.commit(vec![Write::Delete(credential.key())]).await;
         self.callers.forget();
         deleted
     }
 
-    pub async fn org(&self, id: &OrgId) -> Result<Option<Org>, Unavailable> {
+    pub async fn org(&self, id: &OrgId) -> Result<Option<Org>, Error> {
         self.store.get(&Org::key_of(id)).await
     }
 
-    pub async fn project(&self, id: &ProjectId) -> Result<Option<Project>, Unavailable> {
+    pub async fn project(&self, id: &ProjectId) -> Result<Option<Project>, Error> {
         self.store.get(&Project::key_of(id)).await
     }
 
     /// Applies `edit`, which must be safe to repeat, to the latest form of `record`.
-    pub async fn edit<R>(&self, record: &R, edit: impl Fn(&mut R)) -> Result<R, Unavailable>
+    pub async fn edit<R>(&self, record: &R, edit: impl Fn(&mut R)) -> Result<R, Error>
     where
         R: Record + Clone + PartialEq,
     {
@@ -129,14 +129,14 @@ impl Accounts {
         });
         let edited = edited.await;
         self.callers.forget();
-        edited?.record.ok_or_else(|| Unavailable(format!("{} is missing", key.partition)))
+        edited?.record.ok_or_else(|| Error::Damaged(format!("{} is missing", key.partition)))
     }
 
-    pub async fn orgs(&self, cursor: Option<String>) -> Result<Page<Org>, Unavailable> {
+    pub async fn orgs(&self, cursor: Option<String>) -> Result<Listing<Org>, Error> {
         self.store.page(Index::List, vec![Org::LIST.into()], cursor).await
     }
 
-    pub async fn projects(&self, org: &OrgId, cursor: Option<String>) -> Result<Page<Project>, Unavailable> {
+    pub async fn projects(&self, org: &OrgId, cursor: Option<String>) -> Result<Listing<Project>, Error> {
         self.store.page(Index::List, vec![Project::list_of(org)], cursor).await
     }
 
@@ -144,7 +144,7 @@ impl Accounts {
         &self,
         project: &ProjectId,
         cursor: Option<String>,
-    ) -> Result<Page<Credential>, Unavailable> {
+    ) -> Result<Listing<Credential>, Error> {
         self.store.page(Index::List, vec![Credential::list_of(project)], cursor).await
     }
 }

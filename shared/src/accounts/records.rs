@@ -6,7 +6,7 @@ use url::Url;
 use crate::backend::Key;
 use crate::clock::{DAY, Timestamp};
 use crate::ids::{OrgId, ProjectId, digest};
-use crate::store::Record;
+use crate::store::{Record, Versioned};
 
 pub const DEFAULT_METER_SHARDS: u8 = 8;
 pub const MAX_METER_SHARDS: u8 = 64;
@@ -33,6 +33,8 @@ impl Org {
         Key::alone(format!("org#{id}"))
     }
 }
+
+impl Versioned for Org {}
 
 impl Record for Org {
     fn key(&self) -> Key {
@@ -66,6 +68,8 @@ impl Project {
         format!("projects#{org}")
     }
 }
+
+impl Versioned for Project {}
 
 impl Record for Project {
     fn key(&self) -> Key {
@@ -149,6 +153,8 @@ impl Credential {
         format!("keys#{project}")
     }
 }
+
+impl Versioned for Credential {}
 
 impl Record for Credential {
     fn key(&self) -> Key {

@@ -6,6 +6,7 @@ pub mod aws;
 pub mod embedded;
 mod table;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,22 +14,30 @@ use bytes::Bytes;
 pub use table::*;
 use tokio_util::sync::CancellationToken;
 
-use crate::clock::Timestamp;
+use crate::Error;
+use crate::clock::{Clock, Timestamp};
+use crate::ids::Entropy;
 
-/// Storage failed, and a write may or may not have been applied. The cause is for the log only.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Unavailable(pub String);
+/// Everything that differs between AWS, the local server and the simulation.
+#[derive(Clone)]
+pub struct Backends {
+    pub table: Arc<dyn Table>,
+    pub blobs: Arc<dyn Blobs>,
+    pub runs: Arc<dyn Queue>,
+    pub deliveries: Arc<dyn Queue>,
+    pub clock: Arc<dyn Clock>,
+    pub entropy: Arc<dyn Entropy>,
+}
 
 #[async_trait]
 pub trait Blobs: Send + Sync {
     /// Stores `bytes` until at least `expires`.
-    async fn put(&self, key: &str, bytes: Bytes, expires: Timestamp) -> Result<(), Unavailable>;
-    async fn get(&self, key: &str) -> Result<Option<Bytes>, Unavailable>;
+    async fn put(&self, key: &str, bytes: Bytes, expires: Timestamp) -> Result<(), Error>;
+    async fn get(&self, key: &str) -> Result<Option<Bytes>, Error>;
 }
 
 #[derive(Clone, Debug)]
-pub struct Letter {
+pub struct Message {
     pub body: String,
     /// A wish: a back end may cap it, so a consumer checks the time itself.
     pub delay: Duration,
@@ -38,18 +47,18 @@ pub struct Letter {
     pub targets: Vec<String>,
 }
 
-/// Carries letters at least once, in no set order.
+/// Carries messages at least once, in no set order.
 #[async_trait]
 pub trait Queue: Send + Sync {
-    async fn send(&self, letter: Letter) -> Result<(), Unavailable>;
+    async fn send(&self, message: Message) -> Result<(), Error>;
 }
 
 /// What stands at the far end of a [`Queue`].
 #[async_trait]
 pub trait Consumer: Send + Sync {
-    /// Handles one letter, and winds up quickly once `stop` is cancelled. An error asks for the
-    /// letter again.
-    async fn consume(&self, body: &str, stop: &CancellationToken) -> Result<(), Unavailable>;
+    /// Handles one message, and winds up quickly once `stop` is cancelled. An error asks for the
+    /// message again.
+    async fn consume(&self, body: &str, stop: &CancellationToken) -> Result<(), Error>;
 
     /// The last chance to write what is only in memory, before the process is frozen.
     async fn pause(&self) {}

@@ -5,11 +5,13 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use url::Url;
 
-use super::Answer;
-use crate::Unavailable;
+use super::result_body;
+use super::words::{cache_word, category_word};
+use crate::Error;
 use crate::accounts::Org;
 use crate::ledger::{Allowance, Ledger, Usage};
-use crate::work::{Labels, Operation, Reason, ResultType};
+use crate::model::{Format, Labels, Operation, Reason};
+use crate::service::Report;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Envelope<'a> {
@@ -75,7 +77,7 @@ pub struct Standing {
 }
 
 impl Standing {
-    pub async fn of(ledger: &Ledger, org: &Org) -> Result<Self, Unavailable> {
+    pub async fn of(ledger: &Ledger, org: &Org) -> Result<Self, Error> {
         let usage = ledger.usage(org).await?;
         let Allowance { limit: credits, remaining, overage, resets_at, concurrency_limit } =
             Allowance::new(org, usage.used, ledger.now());
@@ -90,15 +92,17 @@ impl Standing {
     }
 }
 
-pub fn envelope(answer: &Answer) -> Result<Vec<u8>, Unavailable> {
-    let Answer { status, allowance, result, result_url } = answer;
+pub fn envelope(report: &Report) -> Result<Vec<u8>, Error> {
+    let (Report { status, allowance, file_link, .. }, result) = (report, result_body(report));
     let (request, outcome) = (&status.request, status.outcome.as_ref());
     let spec = request.operation.spec();
-    let content = |bytes| match spec.result {
-        ResultType::Text => str::from_utf8(bytes).ok().map(Content::Text),
-        ResultType::Json => serde_json::from_slice(bytes).ok().map(Content::Json),
+    let content = |bytes| match spec.format {
+        Format::Markdown | Format::Html | Format::Image | Format::Pdf => {
+            str::from_utf8(bytes).ok().map(Content::Text)
+        }
+        Format::Json => serde_json::from_slice(bytes).ok().map(Content::Json),
     };
-    let damaged = || Unavailable(format!("the result of {} is damaged", request.run));
+    let damaged = || Error::Damaged(format!("the result of {} is damaged", request.run));
     let failure = outcome.and_then(|outcome| outcome.result.as_ref().err());
     let envelope = Envelope {
         token: request.token.as_str(),
@@ -106,16 +110,16 @@ pub fn envelope(answer: &Answer) -> Result<Vec<u8>, Unavailable> {
         labels: &request.labels,
         success: status.success().is_some(),
         result: result.as_deref().map(|bytes| content(bytes).ok_or_else(damaged)).transpose()?,
-        result_url: result_url.as_deref(),
+        result_url: file_link.as_deref(),
         final_url: outcome.and_then(|outcome| outcome.final_url()).map(Url::as_str),
         error: failure.map(|failure| failure.error.as_str()),
         reason: failure.map(|failure| failure.reason),
         meta: Meta {
-            cache: status.cache(),
+            cache: cache_word(status),
             cache_age: status.cache_age(),
             processing_time_ms: outcome.map(|outcome| outcome.processing_ms),
             quota: Quota {
-                category: status.category(),
+                category: category_word(status),
                 cost: status.cost(),
                 limit: limit(allowance.limit),
                 remaining: limit(allowance.remaining),

@@ -4,8 +4,10 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 use super::json_response;
-use crate::Unavailable;
 use crate::ledger::Refusal;
+use crate::model::{Invalid, Need};
+use crate::service::CallError;
+use crate::{Error, metrics};
 
 /// The one shape of a refusal: a code in `error`, a `message`, and sometimes figures.
 #[derive(Debug)]
@@ -27,6 +29,10 @@ impl ApiError {
         Self::invalid("invalid_options", message)
     }
 
+    pub fn not_json(why: &str) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "invalid_json", format!("The body must be a JSON object: {why}."))
+    }
+
     pub fn not_found(message: impl Into<String>) -> Self {
         Self::new(StatusCode::NOT_FOUND, "not_found", message)
     }
@@ -35,19 +41,57 @@ impl ApiError {
         self.body[key] = value.into();
         self
     }
+}
 
-    /// The same complaint under another code.
-    pub fn coded(self, code: &str) -> Self {
-        self.with("error", code)
+impl From<Invalid> for ApiError {
+    fn from(invalid: Invalid) -> Self {
+        Self::invalid_options(invalid.0)
     }
 }
 
-impl From<Unavailable> for ApiError {
-    fn from(error: Unavailable) -> Self {
-        tracing::error!(%error, "storage is unavailable");
-        crate::metrics::count("Unavailable", 1);
-        let message = "Our storage is unavailable. It is safe to retry with the same Idempotency-Key.";
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", message)
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        tracing::error!(%error, "a call failed");
+        metrics::count("Unavailable", 1);
+        let unavailable = |cause: &str| {
+            let message = format!("{cause} It is safe to retry with the same Idempotency-Key.");
+            Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", message)
+        };
+        match error {
+            Error::Unavailable(_) => unavailable("Our storage is unavailable."),
+            Error::Stopped(_) => unavailable("The server stopped before it could answer."),
+            Error::Damaged(_) => {
+                let message = "Something stored for this request is damaged, so retrying will not help. The server's log says what.";
+                Self::new(StatusCode::INTERNAL_SERVER_ERROR, "damaged", message)
+            }
+        }
+    }
+}
+
+impl From<CallError> for ApiError {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Refused(refusal) => refusal.into(),
+            CallError::Failed(error) => error.into(),
+            CallError::UnknownToken => Self::not_found("This project has no request with this token."),
+            CallError::StaleToken => {
+                let message = "This request is over 30 days old, and its result is no longer kept.";
+                Self::new(StatusCode::GONE, "stale", message)
+            }
+            CallError::Lacking { what, need } => {
+                let (lacking, fix) = match need {
+                    Need::Browser => {
+                        ("a browser", "install Chromium or set FETCHONCE_BROWSER (on AWS, RenderFunction)")
+                    }
+                    Need::Lighthouse => ("Lighthouse", "install it from npm or set FETCHONCE_LIGHTHOUSE"),
+                    Need::Model => ("a language model", "set FETCHONCE_MODEL_URL and FETCHONCE_MODEL"),
+                    Need::Proxy => ("a proxy", "set FETCHONCE_RESIDENTIAL_PROXY"),
+                };
+                Self::invalid_options(format!(
+                    "{what} needs {lacking}, and this server has none. Its operator can {fix}."
+                ))
+            }
+        }
     }
 }
 

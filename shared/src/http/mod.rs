@@ -1,38 +1,42 @@
-//! What the HTTP functions share: errors, authentication, parameters and answers.
+//! URLpipe's wire, as the HTTP functions share it: errors, authentication, parameters and answers.
 
 mod answer;
 mod auth;
 mod envelope;
 mod error;
-mod fields;
+mod input;
+mod result;
+mod words;
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use answer::{Answer, JSON, Unfinished, json_response};
-pub use auth::{Authenticated, bearer, find_request};
+pub use auth::{Authenticated, bearer};
 use axum::Router;
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 pub use envelope::{Envelope, Standing, envelope};
 pub use error::ApiError;
-pub use fields::{Field, Fields};
+pub use input::{body_fields, query_fields};
+pub use result::{result_body, scrape_json};
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
+pub use words::{cache_word, labels_header};
 
-use crate::Services;
+use crate::Service;
 
-pub type Routes = Router<Arc<Services>>;
+pub type Routes = Router<Arc<Service>>;
 
 /// Completes `routes`, so that even an unknown path or method gets a JSON error.
-pub fn app(routes: Routes, services: Arc<Services>) -> Router {
+pub fn app(routes: Routes, service: Arc<Service>) -> Router {
     let wrong_method = async || {
         let message = "This path does not take this method. Operations take POST, and results GET.";
         ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", message)
     };
-    routes.fallback(async || nothing_here()).method_not_allowed_fallback(wrong_method).with_state(services)
+    routes.fallback(async || nothing_here()).method_not_allowed_fallback(wrong_method).with_state(service)
 }
 
 /// The time by which a handler must stop waiting, where the platform sets one.

@@ -12,7 +12,7 @@ use lambda_http::tower::ServiceExt;
 use lambda_http::{Request, RequestExt, service_fn};
 
 use super::{Function, before_deadline};
-use crate::Unavailable;
+use crate::Error;
 use crate::http::{ApiError, Cutoff, Routes, app};
 
 /// Left after a wait, for reading and sending the result.
@@ -24,7 +24,7 @@ const MAX_HEADER_BYTES: usize = 9_500;
 const MAX_BUFFERED: usize = 6 * 1024 * 1024 - 32 * 1024;
 
 pub async fn serve_http(function: &Function, routes: Routes) -> anyhow::Result<()> {
-    let app = app(routes, function.services.clone());
+    let app = app(routes, function.service.clone());
     let served = if function.streaming {
         let handler =
             service_fn(async |request| Ok::<_, Infallible>(respond(function, app.clone(), request).await));
@@ -48,14 +48,14 @@ async fn respond(function: &Function, app: Router, mut request: Request) -> Resp
         let (api, region) =
             (gateway.apiid.unwrap_or_default(), function.sdk.region().map_or("", AsRef::as_ref));
         function
-            .services
+            .service
             .public_url
             .get_or_init(|| format!("https://{api}.execute-api.{region}.amazonaws.com/{stage}"));
     }
     let answered =
         tokio::time::timeout_at(before_deadline(&context, AFTER_HANDLER), app.oneshot(request)).await;
     let Ok(Ok(mut response)) = answered else {
-        return ApiError::from(Unavailable("the invocation ran out of time".into())).into_response();
+        return ApiError::from(Error::Stopped("the invocation ran out of time")).into_response();
     };
     fit_headers(response.headers_mut());
     response

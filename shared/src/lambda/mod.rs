@@ -18,7 +18,7 @@ use crate::backend::aws::{self, DynamoTable, S3Blobs, SdkConfig, SqsQueue};
 use crate::clock::SystemClock;
 use crate::ids::SystemEntropy;
 use crate::settings::Settings;
-use crate::{Backends, Services, logging, metrics};
+use crate::{Backends, Service, logging, metrics};
 
 /// The stack's own resources, which `template.yaml` names in the environment.
 #[derive(Parser)]
@@ -47,7 +47,7 @@ struct Environment {
 
 /// A function's surroundings, set up once for each cold start.
 pub struct Function {
-    pub services: Arc<Services>,
+    pub service: Arc<Service>,
     pub sdk: SdkConfig,
     /// The Secrets Manager secret that holds the operator's token.
     pub admin_token_secret: Option<String>,
@@ -65,13 +65,13 @@ impl Function {
         let backends = Backends {
             table: Arc::new(DynamoTable::new(&sdk, environment.table)),
             blobs: Arc::new(S3Blobs::new(&sdk, environment.bucket.clone())),
-            jobs: Arc::new(SqsQueue::new(&sdk, environment.jobs_queue)),
+            runs: Arc::new(SqsQueue::new(&sdk, environment.jobs_queue)),
             deliveries: Arc::new(SqsQueue::new(&sdk, environment.deliveries_queue)),
             clock: Arc::new(SystemClock),
             entropy: Arc::new(SystemEntropy),
         };
         Ok(Self {
-            services: Services::new(environment.settings, backends),
+            service: Service::new(environment.settings, backends),
             sdk,
             admin_token_secret: environment.admin_token_secret,
             bucket: environment.bucket,

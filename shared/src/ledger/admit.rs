@@ -2,22 +2,20 @@
 
 use std::time::Duration;
 
-use futures::future::OptionFuture;
 use url::Url;
 
 use super::cache::WorkState;
 use super::meter::{Hold, Meter};
 use super::plan::Pins;
-use super::records::{Claim, TOKEN_LIFE};
-use super::tally::Event;
-use super::{Allowance, Ledger, Outcome, Part, Request, Source, Status};
-use crate::Unavailable;
+use super::records::{IdempotencyRecord, TOKEN_LIFE};
+use super::{Allowance, Ledger, Outcome, Part, Provenance, Request, Status, v1};
+use crate::Error;
 use crate::accounts::Caller;
 use crate::backend::{Expect, Key, TableError, Write};
 use crate::clock::Timestamp;
 use crate::ids::{RunId, Token, digest};
+use crate::model::{Labels, Operation, Work};
 use crate::store::{Seen, Snapshot};
-use crate::work::{Labels, Operation, Work};
 
 /// A valid request that has not been admitted yet.
 #[derive(Clone, Debug)]
@@ -64,7 +62,7 @@ pub enum Refusal {
 }
 
 /// What stays the same across one request's attempts to commit.
-pub(super) struct Applicant<'a> {
+pub(super) struct Candidate<'a> {
     pub caller: &'a Caller,
     pub submission: &'a Submission,
     pub token: Token,
@@ -78,7 +76,7 @@ pub(super) struct Facts {
     pub now: Timestamp,
     /// This very request, if an earlier attempt of ours committed it.
     own: Option<Request>,
-    pub claim: Seen<Claim>,
+    pub idempotency: Seen<IdempotencyRecord>,
     pub work: Seen<WorkState>,
     parts: Vec<Seen<WorkState>>,
     meter: Meter,
@@ -95,7 +93,7 @@ impl Facts {
 
     fn pins(&self, submission: &Submission) -> Pins {
         let mut pins = Pins::default();
-        for (operation, seen) in submission.work.operations.iter().copied().zip(&self.parts) {
+        for (operation, seen) in submission.work.singles().zip(&self.parts) {
             if let Some((_, outcome)) =
                 seen.record.as_ref().and_then(|part| part.fresh(submission.max_age, self.now))
             {
@@ -118,13 +116,13 @@ enum Decision {
 }
 
 impl Ledger {
-    pub async fn admit(&self, caller: &Caller, submission: &Submission) -> Result<Admission, Unavailable> {
+    pub async fn admit(&self, caller: &Caller, submission: &Submission) -> Result<Admission, Error> {
         let token = Token::new(self.now(), self.store.entropy());
         let (work, key_of) = (&submission.work, |part: Work| WorkState::key_of(&caller.org.id, &part.hash()));
-        let part_keys = work.operations.iter().map(|operation| key_of(work.part(*operation))).collect();
-        let applicant = Applicant { caller, submission, token, work_hash: work.hash(), part_keys };
+        let part_keys = work.parts().map(key_of).collect();
+        let candidate = Candidate { caller, submission, token, work_hash: work.hash(), part_keys };
         let (over_rate, facts) =
-            tokio::join!(self.count_post(&caller.project), self.facts(&applicant, false));
+            tokio::join!(self.count_post(&caller.project), self.facts(&candidate, false));
         if let Some(refusal) = over_rate? {
             return Ok(Admission::Refused(refusal));
         }
@@ -132,24 +130,23 @@ impl Ledger {
         let mut backoff = self.store.backoff();
         // Whether a commit of ours got no reply, and so may have been applied or may yet be.
         let mut in_doubt = false;
-        let mut counted = false;
         loop {
-            let plan = match self.decide(&applicant, &facts) {
-                Decision::AlreadyIn(token) => return self.recall(&applicant, &token, false).await,
-                Decision::Replay(token) => return self.recall(&applicant, &token, true).await,
-                Decision::Hit(run, outcome) => self.plan_hit(&applicant, &facts, run, outcome),
-                Decision::Assemble(pins) => self.plan_assembled(&applicant, &facts, pins),
-                Decision::Join(run) => self.plan(&applicant, &facts, run, Source::Joined),
-                Decision::Open(pins, taken) => self.plan_run(&applicant, &facts, pins, taken),
+            let plan = match self.decide(&candidate, &facts) {
+                Decision::AlreadyIn(token) => return self.recall(&candidate, &token, false).await,
+                Decision::Replay(token) => return self.recall(&candidate, &token, true).await,
+                Decision::Hit(run, outcome) => self.plan_hit(&candidate, &facts, run, outcome),
+                Decision::Assemble(pins) => self.plan_assembled(&candidate, &facts, pins),
+                Decision::Join(run) => self.plan(&candidate, &facts, run, Provenance::Joined),
+                Decision::Open(pins, taken) => self.plan_run(&candidate, &facts, pins, taken),
                 Decision::Refuse(_) if in_doubt => {
                     backoff.after(TableError::Unknown("a commit is still in doubt".into())).await?;
-                    facts = self.facts(&applicant, true).await?;
+                    facts = self.facts(&candidate, true).await?;
                     continue;
                 }
                 Decision::Refuse(Refusal::KeyReused) => return Ok(Admission::Refused(Refusal::KeyReused)),
                 Decision::Refuse(_) => {
-                    let later = self.facts_meter_first(&applicant).await?;
-                    match self.decide(&applicant, &later) {
+                    let later = self.facts_meter_first(&candidate).await?;
+                    match self.decide(&candidate, &later) {
                         Decision::Refuse(refusal) if later.has_same_work_as(&facts) => {
                             return Ok(Admission::Refused(refusal));
                         }
@@ -159,29 +156,28 @@ impl Ledger {
                     continue;
                 }
             };
-            let is_new_hit = !plan.status.pays() && !std::mem::replace(&mut counted, true);
-            let count =
-                OptionFuture::from(is_new_hit.then(|| self.count(&caller.project.id, Event::Hit, facts.now)));
-            match tokio::join!(self.store.try_commit(plan.writes), count).0 {
-                Ok(()) => return Ok(self.announce(&applicant, &facts, plan.status).await),
+            match self.store.try_commit(plan.writes).await {
+                Ok(()) => return Ok(self.announce(&candidate, &facts, plan.status).await),
                 Err(error) => {
                     in_doubt |= matches!(error, TableError::Unknown(_));
                     backoff.after(error).await?;
                 }
             }
-            facts = self.facts(&applicant, in_doubt).await?;
+            facts = self.facts(&candidate, in_doubt).await?;
         }
     }
 
-    fn decide(&self, applicant: &Applicant<'_>, facts: &Facts) -> Decision {
-        let Applicant { caller, submission, token, .. } = applicant;
-        let claim = facts.claim.record.as_ref();
-        if facts.own.is_some() || claim.is_some_and(|claim| claim.token == *token) {
+    fn decide(&self, candidate: &Candidate<'_>, facts: &Facts) -> Decision {
+        let Candidate { caller, submission, token, .. } = candidate;
+        let idempotency = facts.idempotency.record.as_ref();
+        if facts.own.is_some() || idempotency.is_some_and(|idempotency| idempotency.token == *token) {
             return Decision::AlreadyIn(token.clone());
         }
-        if let Some(claim) = claim {
-            return if claim.fingerprint == submission.fingerprint() {
-                Decision::Replay(claim.token.clone())
+        if let Some(idempotency) = idempotency {
+            return if idempotency.fingerprint == submission.fingerprint()
+                || idempotency.fingerprint == v1::fingerprint(submission)
+            {
+                Decision::Replay(idempotency.token.clone())
             } else {
                 Decision::Refuse(Refusal::KeyReused)
             };
@@ -190,7 +186,7 @@ impl Ledger {
         if let Some((run, outcome)) = work.and_then(|work| work.fresh(max_age, facts.now)) {
             return Decision::Hit(run.clone(), outcome.clone());
         }
-        if pins.parts.len() == submission.work.singles().len() {
+        if pins.parts.len() == submission.work.takes.len() {
             return Decision::Assemble(pins);
         }
         if let Some(run) = work.and_then(|work| work.joinable(max_age, facts.now)) {
@@ -199,80 +195,80 @@ impl Ledger {
         let to_do = submission
             .work
             .singles()
-            .iter()
-            .filter(|operation| pins.parts.iter().all(|part| part.operation != **operation));
-        match facts.meter.take(&caller.org, submission.work.price_of(to_do.copied()), self.store.entropy()) {
+            .filter(|operation| pins.parts.iter().all(|part| part.operation != *operation));
+        match facts.meter.take(&caller.org, submission.work.price_of(to_do), self.store.entropy()) {
             Ok(taken) => Decision::Open(pins, taken),
             Err(refusal) => Decision::Refuse(refusal),
         }
     }
 
-    async fn facts(&self, applicant: &Applicant<'_>, with_own: bool) -> Result<Facts, Unavailable> {
-        let org = &applicant.caller.org;
+    async fn facts(&self, candidate: &Candidate<'_>, with_own: bool) -> Result<Facts, Error> {
+        let org = &candidate.caller.org;
         let mut keys = Meter::keys_for_limits(org);
-        keys.extend(applicant.keys(with_own));
+        keys.extend(candidate.keys(with_own));
         let rows = self.store.read(keys).await?;
-        applicant.facts(&rows, Meter::read(org, &rows))
+        candidate.facts(&rows, Meter::read(org, &rows))
     }
 
-    /// Read side by side, the meter can show a rival's run that the claim and the work do not show
+    /// Read side by side, the meter can show a rival's run that the idempotency record and the work do not show
     /// yet. Read in this order, whatever filled the meter is seen in them too.
-    async fn facts_meter_first(&self, applicant: &Applicant<'_>) -> Result<Facts, Unavailable> {
-        let org = &applicant.caller.org;
+    async fn facts_meter_first(&self, candidate: &Candidate<'_>) -> Result<Facts, Error> {
+        let org = &candidate.caller.org;
         let meter = Meter::read(org, &self.store.read(Meter::keys_for_limits(org)).await?);
-        applicant.facts(&self.store.read(applicant.keys(false)).await?, meter)
+        candidate.facts(&self.store.read(candidate.keys(false)).await?, meter)
     }
 
     /// Answers for a request that was committed just now.
-    async fn announce(&self, applicant: &Applicant<'_>, facts: &Facts, status: Status) -> Admission {
-        self.set_going(applicant, &status.request).await;
+    async fn announce(&self, candidate: &Candidate<'_>, facts: &Facts, status: Status) -> Admission {
+        self.enqueue_first(candidate, &status.request).await;
         let used = facts.meter.usage().used + status.cost();
-        let allowance = Allowance::new(&applicant.caller.org, used, facts.now);
+        let allowance = Allowance::new(&candidate.caller.org, used, facts.now);
         Admission::Admitted(Box::new(Admitted { status, allowance, replayed: false }))
     }
 
     /// Answers for a request that was committed earlier.
     async fn recall(
         &self,
-        applicant: &Applicant<'_>,
+        candidate: &Candidate<'_>,
         token: &Token,
         replayed: bool,
-    ) -> Result<Admission, Unavailable> {
-        let caller = applicant.caller;
+    ) -> Result<Admission, Error> {
+        let caller = candidate.caller;
         let status = self.status(&caller.project.id, token).await?;
-        let status = status.ok_or_else(|| Unavailable(format!("claimed request {token} is missing")))?;
+        let status = status.ok_or_else(|| Error::Damaged(format!("claimed request {token} is missing")))?;
         if !replayed {
-            self.set_going(applicant, &status.request).await;
+            self.enqueue_first(candidate, &status.request).await;
         }
         let allowance = self.allowance(&caller.org).await?;
         Ok(Admission::Admitted(Box::new(Admitted { status, allowance, replayed })))
     }
 
-    /// Sends the first nudge. If that fails, the sweep sends another.
-    async fn set_going(&self, applicant: &Applicant<'_>, request: &Request) {
-        let org = &applicant.caller.org.id;
-        if matches!(request.source, Source::Opened { .. }) {
-            return self.nudge_run(org, &request.run, &request.url).await;
+    /// Sends the first message. If that fails, the sweep sends another.
+    async fn enqueue_first(&self, candidate: &Candidate<'_>, request: &Request) {
+        let org = &candidate.caller.org.id;
+        if matches!(request.provenance, Provenance::Opened { .. }) {
+            return self.enqueue_run(org, &request.run, &request.url).await;
         }
-        let (Some(id), Some(endpoint)) = (request.delivery(), &applicant.submission.endpoint) else {
+        let (Some(id), Some(endpoint)) = (request.delivery(), &candidate.submission.endpoint) else {
             return;
         };
         // A follower writes its delivery and then reads the run; the settler writes the outcome and
         // then reads the deliveries. So at least one of them sees the other.
-        if request.source != Source::Joined || matches!(self.outcome(&request.run).await, Ok(Some(_))) {
-            self.nudge_delivery(org, &id, endpoint, Duration::ZERO).await;
+        if request.provenance != Provenance::Joined || matches!(self.outcome(&request.run).await, Ok(Some(_)))
+        {
+            self.enqueue_delivery(org, &id, endpoint, Duration::ZERO).await;
         }
     }
 }
 
-impl Applicant<'_> {
+impl Candidate<'_> {
     fn own_key(&self) -> Key {
         Request::key_of(&self.caller.project.id, &self.token)
     }
 
-    fn claim_key(&self) -> Option<Key> {
+    fn record_key(&self) -> Option<Key> {
         let idempotency_key = self.submission.idempotency_key.as_ref()?;
-        Some(Claim::key_of(&self.caller.project.id, idempotency_key))
+        Some(IdempotencyRecord::key_of(&self.caller.project.id, idempotency_key))
     }
 
     fn work_key(&self) -> Key {
@@ -281,20 +277,20 @@ impl Applicant<'_> {
 
     fn keys(&self, with_own: bool) -> Vec<Key> {
         let own = with_own.then(|| self.own_key());
-        [Some(self.work_key()), self.claim_key(), own]
+        [Some(self.work_key()), self.record_key(), own]
             .into_iter()
             .flatten()
             .chain(self.part_keys.iter().cloned())
             .collect()
     }
 
-    fn facts(&self, rows: &Snapshot, meter: Meter) -> Result<Facts, Unavailable> {
-        let claim = match self.claim_key() {
+    fn facts(&self, rows: &Snapshot, meter: Meter) -> Result<Facts, Error> {
+        let idempotency = match self.record_key() {
             Some(key) => rows.seen(&key)?,
             None => Seen { record: None, expect: Expect::Absent },
         };
         let (own, work) = (rows.get(&self.own_key())?, rows.seen(&self.work_key())?);
         let parts = self.part_keys.iter().map(|key| rows.seen(key)).collect::<Result<_, _>>()?;
-        Ok(Facts { now: rows.at, own, claim, work, parts, meter })
+        Ok(Facts { now: rows.at, own, idempotency, work, parts, meter })
     }
 }

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::records::TOKEN_LIFE;
 use super::{Ledger, Outcome, Run};
-use crate::Unavailable;
+use crate::Error;
 use crate::backend::{Expect, Key, Write};
 use crate::clock::{DAY, Timestamp, between};
 use crate::ids::{OrgId, RunId};
-use crate::store::{Record, Seen};
-use crate::work::Operation;
+use crate::model::{Operation, Work};
+use crate::store::{Record, Seen, Versioned};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct WorkState {
@@ -57,6 +57,8 @@ fn is_fresh(made: Timestamp, max_age: Duration, now: Timestamp) -> bool {
     !max_age.is_zero() && between(made, now) <= max_age
 }
 
+impl Versioned for WorkState {}
+
 impl Record for WorkState {
     fn key(&self) -> Key {
         Self::key_of(&self.org, &self.hash)
@@ -69,18 +71,25 @@ impl Record for WorkState {
 
 impl Ledger {
     /// The writes that close `run`'s work and cache what it made. A failure leaves the last success.
-    pub(super) async fn cache_writes(&self, run: &Run, outcome: &Outcome) -> Result<Vec<Write>, Unavailable> {
-        let (own, at) = (run.work.hash(), outcome.finished_at);
+    pub(super) async fn cache_writes(&self, run: &Run, outcome: &Outcome) -> Result<Vec<Write>, Error> {
+        let (own, at) = (run.work_hash.clone(), outcome.finished_at);
         if run.work.operation != Operation::Scrape && outcome.result.is_ok() {
             // Nothing in the row outlasts this, and only this run can close it, so it need not be read.
             let stored = Some((run.id.clone(), outcome.clone()));
             let work = WorkState { stored, ..WorkState::or_new(None, &run.org, &own, at) };
             return Ok(vec![self.store.put(&work, Expect::Anything)]);
         }
-        let made = outcome.parts.iter().filter(|part| !part.cached && part.result.is_ok());
-        let made = made.map(|part| {
-            (run.work.part(part.operation).hash(), Some(outcome.clone().of_part(part.operation)))
-        });
+        let was_made = |work: &Work| {
+            outcome
+                .parts
+                .iter()
+                .any(|part| part.operation == work.operation && !part.cached && part.result.is_ok())
+        };
+        let made = run
+            .work
+            .parts()
+            .filter(was_made)
+            .map(|work| (work.hash(), Some(outcome.clone().of_part(work.operation))));
         let changes: Vec<_> = made.chain([(own, None)]).collect();
         let rows = self
             .store

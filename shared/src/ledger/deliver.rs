@@ -6,13 +6,13 @@ use futures::StreamExt;
 use tokio::time::{Instant, sleep};
 
 use super::delivery::{Resend, ResendStage};
-use super::records::Lease;
 use super::recover::GRACE;
 use super::{Attempt, Delivery, DeliveryId, Ledger, Outcome, Verdict};
-use crate::Unavailable;
+use crate::Error;
 use crate::backend::{Expect, Index, MAX_BATCH, Query};
 use crate::clock::{Timestamp, between};
 use crate::ids::RunId;
+use crate::store::Lease;
 use crate::store::{Record, Seen};
 
 /// A message this early is the timer itself, seen by a slower clock; it is worth waiting out.
@@ -23,12 +23,12 @@ const MAX_DEATHS: u32 = 3;
 /// What a message on the deliveries queue calls for.
 pub enum DeliveryTurn {
     Nothing,
-    Send(Box<Ready>),
+    Send(Box<DueDelivery>),
     Alert(Box<Delivery>),
 }
 
 /// A delivery whose run has ended and whose next attempt is due.
-pub struct Ready {
+pub struct DueDelivery {
     pub delivery: Delivery,
     pub outcome: Outcome,
     due: Timestamp,
@@ -36,7 +36,7 @@ pub struct Ready {
 }
 
 /// An attempt that this sender alone may make, until `deadline`.
-pub struct Claimed {
+pub struct LeasedDelivery {
     pub delivery: Delivery,
     pub outcome: Outcome,
     pub deadline: Instant,
@@ -45,7 +45,7 @@ pub struct Claimed {
     expect: Expect,
 }
 
-impl Claimed {
+impl LeasedDelivery {
     /// Whether it is to be failed without another try.
     pub fn is_hopeless(&self) -> bool {
         self.delivery.deaths >= MAX_DEATHS
@@ -53,7 +53,7 @@ impl Claimed {
 }
 
 impl Ledger {
-    pub async fn delivery_turn(&self, id: &DeliveryId) -> Result<DeliveryTurn, Unavailable> {
+    pub async fn delivery_turn(&self, id: &DeliveryId) -> Result<DeliveryTurn, Error> {
         let Seen { record, expect } = self.store.see::<Delivery>(&id.key()).await?;
         let Some(delivery) = record else { return Ok(DeliveryTurn::Nothing) };
         let Some(next) = delivery.next_attempt() else { return Ok(alert_or_nothing(&delivery)) };
@@ -65,12 +65,16 @@ impl Ledger {
         if !early.is_zero() {
             sleep(early).await;
         }
-        Ok(DeliveryTurn::Send(Box::new(Ready { delivery, outcome, due: next, expect })))
+        Ok(DeliveryTurn::Send(Box::new(DueDelivery { delivery, outcome, due: next, expect })))
     }
 
     /// Takes the attempt for at most `timeout`, unless a rival does so first.
-    pub async fn claim(&self, ready: Ready, timeout: Duration) -> Result<Option<Claimed>, Unavailable> {
-        let Ready { delivery, outcome, due, expect } = ready;
+    pub async fn lease_delivery(
+        &self,
+        ready: DueDelivery,
+        timeout: Duration,
+    ) -> Result<Option<LeasedDelivery>, Error> {
+        let DueDelivery { delivery, outcome, due, expect } = ready;
         let (key, nonce) = (delivery.key(), self.store.entropy().nonce());
         let seen = Seen { record: Some(delivery), expect };
         let (deadline, now) = (Instant::now() + timeout, self.now().max(due));
@@ -78,61 +82,61 @@ impl Ledger {
         let mut by_hand = false;
         let take = |delivery: Option<&Delivery>| {
             let lease = Lease { nonce: nonce.clone(), until: now + timeout + Lease::MARGIN };
-            let leased = delivery?.leased(lease, now)?;
-            by_hand = leased.resend.as_ref().is_some_and(|resend| resend.stage == ResendStage::Leased);
-            Some(leased)
+            let taken = delivery?.leased(lease, now)?;
+            by_hand = taken.resend.as_ref().is_some_and(|resend| resend.stage == ResendStage::Leased);
+            Some(taken)
         };
         let Seen { record, expect } = self.store.update_seen(&key, seen, take).await?;
         let Some(delivery) = record.filter(|delivery| Lease::is(delivery.lease.as_ref(), &nonce)) else {
             return Ok(None);
         };
-        Ok(Some(Claimed { delivery, outcome, deadline, nonce, by_hand, expect }))
+        Ok(Some(LeasedDelivery { delivery, outcome, deadline, nonce, by_hand, expect }))
     }
 
     /// Records an attempt and schedules the next after one of `delays`. Says what is left to do.
     pub async fn record_attempt(
         &self,
-        claimed: &Claimed,
+        leased: &LeasedDelivery,
         attempt: Attempt,
         delays: &[Duration],
-    ) -> Result<DeliveryTurn, Unavailable> {
+    ) -> Result<DeliveryTurn, Error> {
         let now = self.now();
         let conclude =
-            |delivery: &mut Delivery| delivery.conclude(attempt.clone(), claimed.by_hand, delays, now);
-        let Some(delivery) = self.end_lease(claimed, conclude).await? else {
+            |delivery: &mut Delivery| delivery.conclude(attempt.clone(), leased.by_hand, delays, now);
+        let Some(delivery) = self.end_lease(leased, conclude).await? else {
             return Ok(DeliveryTurn::Nothing);
         };
         if delivery.next_attempt().is_none() {
             return Ok(alert_or_nothing(&delivery));
         }
-        self.nudge_when_due(&delivery).await;
+        self.enqueue_when_due(&delivery).await;
         Ok(DeliveryTurn::Nothing)
     }
 
     /// Hands an attempt back unrecorded. That counts as neither a failure nor a death.
-    pub async fn release_delivery(&self, claimed: &Claimed) -> Result<(), Unavailable> {
-        self.end_lease(claimed, |_| {}).await.map(drop)
+    pub async fn release_delivery(&self, leased: &LeasedDelivery) -> Result<(), Error> {
+        self.end_lease(leased, |_| {}).await.map(drop)
     }
 
     /// Gives up the lease and makes `change`, unless the lease has passed to another sender.
     async fn end_lease(
         &self,
-        claimed: &Claimed,
+        leased: &LeasedDelivery,
         change: impl Fn(&mut Delivery),
-    ) -> Result<Option<Delivery>, Unavailable> {
-        let seen = Seen { record: Some(claimed.delivery.clone()), expect: claimed.expect.clone() };
+    ) -> Result<Option<Delivery>, Error> {
+        let seen = Seen { record: Some(leased.delivery.clone()), expect: leased.expect.clone() };
         let end = |delivery: Option<&Delivery>| {
             let mut delivery =
-                delivery.filter(|found| Lease::is(found.lease.as_ref(), &claimed.nonce))?.clone();
+                delivery.filter(|found| Lease::is(found.lease.as_ref(), &leased.nonce))?.clone();
             delivery.lease = None;
             change(&mut delivery);
             Some(delivery)
         };
-        Ok(self.store.update_seen(&claimed.delivery.key(), seen, end).await?.record)
+        Ok(self.store.update_seen(&leased.delivery.key(), seen, end).await?.record)
     }
 
     /// Asks for one more attempt now, whatever has happened so far.
-    pub async fn resend(&self, id: &DeliveryId) -> Result<Option<Delivery>, Unavailable> {
+    pub async fn resend(&self, id: &DeliveryId) -> Result<Option<Delivery>, Error> {
         let (nonce, mut at_first) = (self.store.entropy().nonce(), None);
         let ask = |delivery: Option<&Delivery>| {
             // Any resend asked for since our first read serves us too, and may hide a write of our own.
@@ -143,25 +147,39 @@ impl Ledger {
         };
         let delivery = self.store.update(&id.key(), ask).await?.record;
         if let Some(delivery) = &delivery {
-            self.nudge_when_due(delivery).await;
+            self.enqueue_when_due(delivery).await;
         }
         Ok(delivery)
     }
 
-    pub(super) async fn nudge_when_due(&self, delivery: &Delivery) {
-        let delay = delivery.next_attempt().map_or(Duration::ZERO, |next| between(self.now(), next));
-        self.nudge_delivery(&delivery.org, &delivery.id, &delivery.url, delay).await;
+    /// Puts off the delivery's alert until `until`, or with `None` marks it as made.
+    pub(crate) async fn set_alert(&self, delivery: &Delivery, until: Option<Timestamp>) -> Result<(), Error> {
+        let set = |current: Option<&Delivery>| {
+            let current = current.filter(|current| current.alert_owed.is_some())?.clone();
+            match until {
+                None => Some(Delivery { alert_owed: None, ..current }),
+                // A resend that is under way has a due time of its own.
+                Some(due) if due == current.due || current.next_attempt().is_some() => None,
+                Some(due) => Some(Delivery { due, ..current }),
+            }
+        };
+        self.store.update(&delivery.key(), set).await.map(drop)
     }
 
-    /// Nudges every delivery that was waiting for `run` to settle.
-    pub(super) async fn nudge_deliveries_of(&self, run: &RunId) -> Result<(), Unavailable> {
+    pub(super) async fn enqueue_when_due(&self, delivery: &Delivery) {
+        let delay = delivery.next_attempt().map_or(Duration::ZERO, |next| between(self.now(), next));
+        self.enqueue_delivery(&delivery.org, &delivery.id, &delivery.url, delay).await;
+    }
+
+    /// Queues every delivery that was waiting for `run` to settle.
+    pub(crate) async fn enqueue_deliveries_of(&self, run: &RunId) -> Result<(), Error> {
         let partition = DeliveryId::partition(run.as_str());
         let mut query = Query { index: Index::Primary, partition, below: None, limit: MAX_BATCH };
         loop {
             let entries = self.store.query(&query).await?;
             let waiting = self.store.get_all(entries.iter().map(|entry| entry.row.clone()).collect()).await?;
-            let nudge = |delivery: Delivery| async move { self.nudge_when_due(&delivery).await };
-            futures::stream::iter(waiting).for_each_concurrent(16, nudge).await;
+            let enqueue = |delivery: Delivery| async move { self.enqueue_when_due(&delivery).await };
+            futures::stream::iter(waiting).for_each_concurrent(16, enqueue).await;
             match entries.into_iter().nth(query.limit - 1) {
                 Some(last) => query.below = Some(last.sort),
                 None => return Ok(()),

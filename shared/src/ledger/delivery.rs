@@ -4,18 +4,18 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Request;
-use super::records::{Lease, REQUEST_LIFE, due_key};
+use super::records::{REQUEST_LIFE, due_key};
 use super::recover::GRACE;
 use crate::backend::Key;
 use crate::clock::Timestamp;
 use crate::ids::{OrgId, ProjectId, RunId, Token, shard_of};
-use crate::store::Record;
+use crate::store::Lease;
+use crate::store::{Record, Versioned};
 
 const LIST_SHARDS: u32 = 8;
 /// Resends are unlimited, but a row's size is not.
 const LOGGED_ATTEMPTS: usize = 50;
 
-/// Names a delivery, and is the message on the deliveries queue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeliveryId {
     pub token: Token,
@@ -99,7 +99,7 @@ pub struct Delivery {
     /// Senders that have died on the current attempt.
     pub(super) deaths: u32,
     /// When the automatic attempts ran out, until the admins have been told.
-    pub(super) alert_owed: Option<Timestamp>,
+    pub(crate) alert_owed: Option<Timestamp>,
     /// When the sweep next looks at it, if anything is left to do.
     pub(super) due: Timestamp,
 }
@@ -159,6 +159,8 @@ impl Delivery {
         format!("deliveries#{project}#{}#{shard}", <&str>::from(status))
     }
 }
+
+impl Versioned for Delivery {}
 
 impl Record for Delivery {
     fn key(&self) -> Key {

@@ -2,10 +2,10 @@
 
 use super::records::{HISTORY_SHARDS, LabelEntry};
 use super::{Delivery, DeliveryId, DeliveryStatus, Ledger, Request, Run, Status};
-use crate::Unavailable;
+use crate::Error;
 use crate::backend::Index;
 use crate::ids::{ProjectId, Token};
-use crate::store::Page;
+use crate::store::Listing;
 
 impl Ledger {
     /// `label` is `key:value`. A request is listed for as long as its token works.
@@ -14,7 +14,7 @@ impl Ledger {
         project: &ProjectId,
         label: Option<&str>,
         cursor: Option<String>,
-    ) -> Result<Page<Status>, Unavailable> {
+    ) -> Result<Listing<Status>, Error> {
         let partitions = (0..HISTORY_SHARDS).map(|shard| match label {
             Some(label) => LabelEntry::partition(project, label, shard),
             None => Request::partition(project, shard),
@@ -33,11 +33,11 @@ impl Ledger {
             let run: Run = runs.require(&Run::key_of(&request.run))?;
             Ok(Status::new(request, run.outcome))
         };
-        let items = requests.into_iter().map(with_outcome).collect::<Result<_, Unavailable>>()?;
-        Ok(Page { items, next_cursor })
+        let items = requests.into_iter().map(with_outcome).collect::<Result<_, Error>>()?;
+        Ok(Listing { items, next_cursor })
     }
 
-    pub async fn delivery(&self, id: &DeliveryId) -> Result<Option<Delivery>, Unavailable> {
+    pub async fn delivery(&self, id: &DeliveryId) -> Result<Option<Delivery>, Error> {
         self.store.get(&id.key()).await
     }
 
@@ -46,11 +46,11 @@ impl Ledger {
         project: &ProjectId,
         status: Option<DeliveryStatus>,
         cursor: Option<String>,
-    ) -> Result<Page<Delivery>, Unavailable> {
+    ) -> Result<Listing<Delivery>, Error> {
         let wanted = |found: DeliveryStatus| status.is_none_or(|status| status == found);
         let statuses = DeliveryStatus::ALL.into_iter().filter(|status| wanted(*status));
         let partitions = statuses.flat_map(|status| Delivery::lists(project, status)).collect();
-        let mut page: Page<Delivery> = self.store.page(Index::List, partitions, cursor).await?;
+        let mut page: Listing<Delivery> = self.store.page(Index::List, partitions, cursor).await?;
         // The index may lag behind the rows.
         page.items.retain(|delivery| wanted(delivery.status()));
         Ok(page)

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, Refusal};
-use crate::Unavailable;
+use crate::Error;
 use crate::accounts::Org;
 use crate::backend::{Addition, Key, Write};
 use crate::clock::{self, Timestamp};
@@ -105,8 +105,8 @@ impl Meter {
             return Err(Refusal::Concurrency { limit, running });
         }
 
-        let credits = Room::new(&self.used, credit_limit);
-        let slots = Room::new(&self.running, org.max_concurrent);
+        let credits = Headroom::new(&self.used, credit_limit);
+        let slots = Headroom::new(&self.running, org.max_concurrent);
         let shards = self.used.len();
         // One shard that has room for both keeps the transaction small.
         let free: Vec<usize> = (0..shards).filter(|shard| slots.left(*shard) > 0).collect();
@@ -133,12 +133,12 @@ impl Meter {
 }
 
 /// How far each shard of one counter may rise.
-struct Room<'a> {
+struct Headroom<'a> {
     values: &'a [i64],
     ceilings: Option<Vec<i64>>,
 }
 
-impl<'a> Room<'a> {
+impl<'a> Headroom<'a> {
     fn new(values: &'a [i64], limit: Option<i64>) -> Self {
         Self { values, ceilings: limit.map(|limit| ceilings(values, limit)) }
     }
@@ -199,11 +199,11 @@ fn additions(org: &OrgId, changes: impl Iterator<Item = (usize, String, i64, Opt
 }
 
 impl Ledger {
-    pub async fn usage(&self, org: &Org) -> Result<Usage, Unavailable> {
+    pub async fn usage(&self, org: &Org) -> Result<Usage, Error> {
         Ok(Meter::read(org, &self.store.read(Meter::keys(org).collect()).await?).usage())
     }
 
-    pub async fn allowance(&self, org: &Org) -> Result<Allowance, Unavailable> {
+    pub async fn allowance(&self, org: &Org) -> Result<Allowance, Error> {
         let used = if org.monthly_credits.is_some() { self.usage(org).await?.used } else { 0 };
         Ok(Allowance::new(org, used, self.now()))
     }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::clock::Timestamp;
-use crate::work::{Failure, Operation, Work};
+use crate::model::{Failure, Operation, Work};
+use crate::results::Success;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outcome {
@@ -24,14 +25,6 @@ pub struct Part {
     pub operation: Operation,
     pub cached: bool,
     pub result: Result<Success, Failure>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Success {
-    pub(super) blob: String,
-    pub size: usize,
-    pub final_url: Url,
-    pub rendered: bool,
 }
 
 impl Outcome {

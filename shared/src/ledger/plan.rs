@@ -1,15 +1,16 @@
 //! The writes that admit a request, for each way in which it can be answered.
 
-use super::admit::{Applicant, Facts};
+use super::admit::{Candidate, Facts};
 use super::cache::{OpenRun, WorkState};
 use super::delivery::Delivery;
 use super::meter::Hold;
-use super::records::{Claim, LabelEntry};
+use super::records::{IdempotencyRecord, LabelEntry};
 use super::recover::GRACE;
-use super::{Ledger, Outcome, Part, Request, Run, Source, Status};
+use super::{Ledger, Outcome, Part, Provenance, Request, Run, Status};
 use crate::backend::{Expect, Write};
 use crate::clock::{Timestamp, between};
 use crate::ids::RunId;
+use crate::model::Take;
 
 /// A request with everything that is committed for it.
 pub(super) struct Plan {
@@ -26,17 +27,23 @@ pub(super) struct Pins {
 
 impl Ledger {
     /// The writes that every new request makes. None is to a row that others share.
-    pub(super) fn plan(&self, applicant: &Applicant<'_>, facts: &Facts, run: RunId, source: Source) -> Plan {
-        let Applicant { caller, submission, token, .. } = applicant;
+    pub(super) fn plan(
+        &self,
+        candidate: &Candidate<'_>,
+        facts: &Facts,
+        run: RunId,
+        provenance: Provenance,
+    ) -> Plan {
+        let Candidate { caller, submission, token, .. } = candidate;
         let request = Request {
             token: token.clone(),
             project: caller.project.id.clone(),
             operation: submission.work.operation,
             operations: submission.operations.clone(),
-            url: submission.work.url.clone(),
+            url: submission.work.visit.url.clone(),
             labels: submission.labels.clone(),
             run,
-            source,
+            provenance,
             has_endpoint: submission.endpoint.is_some(),
             created_at: facts.now,
         };
@@ -44,14 +51,14 @@ impl Ledger {
         let mut writes = vec![self.store.put(&request, Expect::Absent)];
         writes.extend(LabelEntry::all_of(&request).map(|entry| self.store.put(&entry, Expect::Anything)));
         if let Some(idempotency_key) = &submission.idempotency_key {
-            let claim = Claim {
+            let idempotency = IdempotencyRecord {
                 project: request.project.clone(),
                 idempotency_key: idempotency_key.clone(),
                 fingerprint: submission.fingerprint(),
                 token: token.clone(),
                 created_at: facts.now,
             };
-            writes.push(self.store.put(&claim, facts.claim.expect.clone()));
+            writes.push(self.store.put(&idempotency, facts.idempotency.expect.clone()));
         }
         if let (Some(id), Some(endpoint)) = (request.delivery(), &submission.endpoint) {
             let delivery = Delivery::new(id, &caller.org.id, &request, endpoint.clone());
@@ -62,23 +69,23 @@ impl Ledger {
 
     pub(super) fn plan_hit(
         &self,
-        applicant: &Applicant<'_>,
+        candidate: &Candidate<'_>,
         facts: &Facts,
         run: RunId,
         outcome: Outcome,
     ) -> Plan {
         let age_seconds = between(outcome.finished_at, facts.now).as_secs();
-        let mut plan = self.plan(applicant, facts, run, Source::Stored { age_seconds });
+        let mut plan = self.plan(candidate, facts, run, Provenance::Stored { age_seconds });
         plan.status.outcome = Some(outcome);
         plan
     }
 
     /// For a scrape whose parts are all stored: a run that has ended already names them.
-    pub(super) fn plan_assembled(&self, applicant: &Applicant<'_>, facts: &Facts, pins: Pins) -> Plan {
-        let outcome = Outcome::new(&applicant.submission.work, pins.parts, facts.now, 0);
-        let run = Run { outcome: Some(outcome), ..self.new_run(applicant, facts) };
+    pub(super) fn plan_assembled(&self, candidate: &Candidate<'_>, facts: &Facts, pins: Pins) -> Plan {
+        let outcome = Outcome::new(&candidate.submission.work, pins.parts, facts.now, 0);
+        let run = Run { outcome: Some(outcome), ..self.new_run(candidate, facts) };
         let age_seconds = between(pins.oldest.unwrap_or(facts.now), facts.now).as_secs();
-        let mut plan = self.plan(applicant, facts, run.id.clone(), Source::Stored { age_seconds });
+        let mut plan = self.plan(candidate, facts, run.id.clone(), Provenance::Stored { age_seconds });
         plan.writes.push(self.store.put(&run, Expect::Anything));
         plan.status.outcome = run.outcome;
         plan
@@ -86,34 +93,35 @@ impl Ledger {
 
     pub(super) fn plan_run(
         &self,
-        applicant: &Applicant<'_>,
+        candidate: &Candidate<'_>,
         facts: &Facts,
         pins: Pins,
         (hold, charges): (Hold, Vec<Write>),
     ) -> Plan {
-        let run = Run { pinned: pins.parts, hold, ..self.new_run(applicant, facts) };
+        let run = Run { pinned: pins.parts, hold, ..self.new_run(candidate, facts) };
         let mut work =
-            WorkState::or_new(facts.work.record.clone(), &run.org, &applicant.work_hash, facts.now);
+            WorkState::or_new(facts.work.record.clone(), &run.org, &candidate.work_hash, facts.now);
         work.open.push(OpenRun { run: run.id.clone(), oldest_part: pins.oldest });
-        let source = Source::Opened {
-            price: run.work.price_of(run.to_do().into_iter()),
+        let provenance = Provenance::Opened {
+            price: run.work.price_of(run.to_do().map(Take::operation)),
             partial: !run.pinned.is_empty(),
         };
-        let mut plan = self.plan(applicant, facts, run.id.clone(), source);
+        let mut plan = self.plan(candidate, facts, run.id.clone(), provenance);
         plan.writes.push(self.store.put(&run, Expect::Anything));
         plan.writes.push(self.store.put(&work, facts.work.expect.clone()));
         plan.writes.extend(charges);
         plan
     }
 
-    fn new_run(&self, applicant: &Applicant<'_>, facts: &Facts) -> Run {
-        let Applicant { caller, submission, token, .. } = applicant;
+    fn new_run(&self, candidate: &Candidate<'_>, facts: &Facts) -> Run {
+        let Candidate { caller, submission, token, .. } = candidate;
         Run {
             id: RunId::new(facts.now, self.store.entropy()),
             org: caller.org.id.clone(),
             project: caller.project.id.clone(),
             token: token.clone(),
             work: submission.work.clone(),
+            work_hash: candidate.work_hash.clone(),
             pinned: Vec::new(),
             obey_robots: caller.project.obey_robots,
             created_at: facts.now,

@@ -8,18 +8,17 @@ use url::Url;
 
 use super::delivery::DeliveryId;
 use super::meter::Hold;
-use super::{Outcome, Part};
+use super::{Outcome, Part, v1};
 use crate::backend::Key;
 use crate::clock::{DAY, Timestamp};
 use crate::ids::{OrgId, ProjectId, RunId, Token, digest, shard_of};
-use crate::store::Record;
-use crate::work::{Labels, Operation, Work};
+use crate::model::{Labels, Operation, Take, Work};
+use crate::results::RESULT_LIFE;
+use crate::store::{Lease, Record, Versioned};
 
-pub(super) const CLAIM_LIFE: Duration = DAY;
+pub(super) const IDEMPOTENCY_LIFE: Duration = DAY;
 /// How long a token gives its result, and the most that `max_age` can be.
-pub(super) const TOKEN_LIFE: Duration = DAY.saturating_mul(30);
-/// A hit on a result's last day in the cache gets a token with a full life of its own.
-pub(super) const RESULT_LIFE: Duration = DAY.saturating_mul(62);
+pub(crate) const TOKEN_LIFE: Duration = DAY.saturating_mul(30);
 /// Until then an old token is `stale`, not unknown.
 pub(super) const REQUEST_LIFE: Duration = DAY.saturating_mul(90);
 
@@ -39,7 +38,8 @@ pub struct Request {
     pub url: Url,
     pub labels: Labels,
     pub run: RunId,
-    pub source: Source,
+    #[serde(rename = "source")]
+    pub provenance: Provenance,
     pub has_endpoint: bool,
     pub created_at: Timestamp,
 }
@@ -47,7 +47,7 @@ pub struct Request {
 /// How a request came by its run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Source {
+pub enum Provenance {
     /// It opened the run, and pays if that succeeds.
     Opened {
         price: i64,
@@ -79,10 +79,12 @@ impl Request {
         self.has_endpoint.then(|| DeliveryId {
             token: self.token.clone(),
             // Nobody looks for a hit's delivery by its run, and a popular run would be a hot key.
-            awaits: (!matches!(self.source, Source::Stored { .. })).then(|| self.run.clone()),
+            awaits: (!matches!(self.provenance, Provenance::Stored { .. })).then(|| self.run.clone()),
         })
     }
 }
+
+impl Versioned for Request {}
 
 impl Record for Request {
     fn key(&self) -> Key {
@@ -121,6 +123,8 @@ impl LabelEntry {
     }
 }
 
+impl Versioned for LabelEntry {}
+
 impl Record for LabelEntry {
     fn key(&self) -> Key {
         Key::new(&self.partition, self.token.as_str())
@@ -133,7 +137,7 @@ impl Record for LabelEntry {
 
 /// Binds an `Idempotency-Key` to the first request that carried it.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Claim {
+pub(super) struct IdempotencyRecord {
     pub project: ProjectId,
     pub idempotency_key: String,
     pub fingerprint: String,
@@ -141,19 +145,21 @@ pub(super) struct Claim {
     pub created_at: Timestamp,
 }
 
-impl Claim {
+impl IdempotencyRecord {
     pub fn key_of(project: &ProjectId, idempotency_key: &str) -> Key {
         Key::alone(format!("claim#{project}#{idempotency_key}"))
     }
 }
 
-impl Record for Claim {
+impl Versioned for IdempotencyRecord {}
+
+impl Record for IdempotencyRecord {
     fn key(&self) -> Key {
         Self::key_of(&self.project, &self.idempotency_key)
     }
 
     fn expires(&self) -> Option<Timestamp> {
-        Some(self.created_at + CLAIM_LIFE)
+        Some(self.created_at + IDEMPOTENCY_LIFE)
     }
 }
 
@@ -166,6 +172,8 @@ pub struct Run {
     pub project: ProjectId,
     pub token: Token,
     pub work: Work,
+    /// Names the work's row. It is kept, since another version may hash the work otherwise.
+    pub(super) work_hash: String,
     /// The parts of a scrape that the cache had when it was admitted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pinned: Vec<Part>,
@@ -181,16 +189,24 @@ pub struct Run {
 }
 
 impl Run {
-    pub(super) const KIND: &str = "run#";
-
     pub(super) fn key_of(id: &RunId) -> Key {
-        Key::alone(format!("{}{id}", Self::KIND))
+        Key::alone(format!("run#{id}"))
     }
 
-    /// The operations that a worker has to do.
-    pub fn to_do(&self) -> Vec<Operation> {
-        let is_pinned = |operation: &Operation| self.pinned.iter().any(|part| part.operation == *operation);
-        self.work.singles().iter().copied().filter(|operation| !is_pinned(operation)).collect()
+    /// What a worker has to take.
+    pub fn to_do(&self) -> impl Iterator<Item = &Take> {
+        self.work
+            .takes
+            .iter()
+            .filter(|take| self.pinned.iter().all(|part| part.operation != take.operation()))
+    }
+}
+
+impl Versioned for Run {
+    const VERSION: u32 = 2;
+
+    fn upgrade(_: u32, stored: &str) -> serde_json::Result<Self> {
+        v1::run(stored)
     }
 }
 
@@ -205,28 +221,6 @@ impl Record for Run {
 
     fn due(&self) -> Option<Key> {
         self.outcome.is_none().then(|| due_key(self.id.as_str(), self.due))
-    }
-}
-
-/// The sole right, for a while, to do something that must not be done twice at once.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Lease {
-    /// Lets the holder recognise its own lease after a lost reply.
-    pub nonce: String,
-    pub until: Timestamp,
-}
-
-impl Lease {
-    /// Covers clock skew, and the writes that follow the work.
-    pub const MARGIN: Duration = Duration::from_secs(30);
-
-    /// When `lease` ends, if it is held at `now`.
-    pub fn held_until(lease: Option<&Self>, now: Timestamp) -> Option<Timestamp> {
-        lease.map(|lease| lease.until).filter(|until| now < *until)
-    }
-
-    pub fn is(lease: Option<&Self>, nonce: &str) -> bool {
-        lease.is_some_and(|lease| lease.nonce == nonce)
     }
 }
 

@@ -1,14 +1,15 @@
-//! Recovery: whatever is unfinished has a due time, and is nudged again when that passes.
+//! Recovery: whatever is unfinished has a due time, and is queued again when that passes.
 
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
 
-use super::records::{DUE_SHARDS, Lease, due_partition, due_time};
+use super::records::{DUE_SHARDS, due_partition, due_time};
 use super::{Delivery, Ledger, Run};
-use crate::Unavailable;
+use crate::Error;
 use crate::backend::{Index, Key, MAX_BATCH, Query};
 use crate::clock::{Timestamp, between};
+use crate::store::Lease;
 
 /// How long a message is given to do its work before the sweep sends another.
 pub(super) const GRACE: Duration = Duration::from_secs(30);
@@ -18,24 +19,38 @@ const ROWS_AT_ONCE: usize = 16;
 
 #[derive(Debug, Default)]
 pub struct Swept {
-    pub nudged: u64,
+    pub requeued: u64,
     /// The longest that any of those had been ready to go.
     pub longest_wait: Duration,
     /// The last failure, if any. One bad row or shard does not stop the others.
-    pub error: Option<Unavailable>,
+    pub error: Option<Error>,
 }
 
 impl Swept {
     fn plus(self, other: Self) -> Self {
         Self {
-            nudged: self.nudged + other.nudged,
+            requeued: self.requeued + other.requeued,
             longest_wait: self.longest_wait.max(other.longest_wait),
             error: other.error.or(self.error),
         }
     }
 
-    fn failed(error: Unavailable) -> Self {
+    fn failed(error: Error) -> Self {
         Self { error: Some(error), ..Self::default() }
+    }
+}
+
+/// The kinds of row that can be due. A row's key starts with its kind.
+#[derive(strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+enum Due {
+    Run,
+    Delivery,
+}
+
+impl Due {
+    fn of(key: &Key) -> Option<Self> {
+        key.partition.split_once('#')?.0.parse().ok()
     }
 }
 
@@ -46,12 +61,12 @@ enum Pass {
 }
 
 impl Ledger {
-    /// Nudges whatever is overdue, and moves its due time on.
+    /// Queues whatever is overdue, and moves its due time on.
     pub async fn sweep(&self) -> Swept {
         self.recover(Pass::Overdue).await
     }
 
-    /// Voids every lease and nudges everything unfinished. This is safe only for a process that
+    /// Voids every lease and queues everything unfinished. This is safe only for a process that
     /// has the table to itself, before it starts its workers.
     pub async fn resume(&self) -> Swept {
         self.recover(Pass::Restart).await
@@ -84,15 +99,15 @@ impl Ledger {
 
     /// The index may lag, so each decision is made on the row itself.
     async fn recover_row(&self, key: &Key, pass: Pass) -> Swept {
-        let recovered = if key.partition.starts_with(Run::KIND) {
-            self.recover_run(key, pass).await
-        } else {
-            self.recover_delivery(key, pass).await
+        let recovered = match Due::of(key) {
+            Some(Due::Run) => self.recover_run(key, pass).await,
+            Some(Due::Delivery) => self.recover_delivery(key, pass).await,
+            None => Err(Error::Damaged("a due row is of no known kind".into())),
         };
         recovered.unwrap_or_else(Swept::failed)
     }
 
-    async fn recover_run(&self, key: &Key, pass: Pass) -> Result<Swept, Unavailable> {
+    async fn recover_run(&self, key: &Key, pass: Pass) -> Result<Swept, Error> {
         let now = self.now();
         let mut changed = false;
         let move_on = |run: Option<&Run>| {
@@ -101,16 +116,16 @@ impl Ledger {
             Some(run)
         };
         let run = self.store.update(key, move_on).await?.record;
-        match run.filter(|run| run.outcome.is_none() && pass.nudges(changed, run.lease.as_ref(), now)) {
+        match run.filter(|run| run.outcome.is_none() && pass.requeues(changed, run.lease.as_ref(), now)) {
             Some(run) => {
-                self.nudge_run(&run.org, &run.id, &run.work.url).await;
-                Ok(Swept { nudged: 1, longest_wait: between(run.created_at, now), error: None })
+                self.enqueue_run(&run.org, &run.id, &run.work.visit.url).await;
+                Ok(Swept { requeued: 1, longest_wait: between(run.created_at, now), error: None })
             }
             None => Ok(Swept::default()),
         }
     }
 
-    async fn recover_delivery(&self, key: &Key, pass: Pass) -> Result<Swept, Unavailable> {
+    async fn recover_delivery(&self, key: &Key, pass: Pass) -> Result<Swept, Error> {
         let now = self.now();
         let mut changed = false;
         let move_on = |delivery: Option<&Delivery>| {
@@ -121,12 +136,12 @@ impl Ledger {
         };
         let delivery = self.store.update(key, move_on).await?.record;
         match delivery
-            .filter(|found| found.is_unfinished() && pass.nudges(changed, found.lease.as_ref(), now))
+            .filter(|found| found.is_unfinished() && pass.requeues(changed, found.lease.as_ref(), now))
         {
             Some(delivery) => {
-                self.nudge_when_due(&delivery).await;
+                self.enqueue_when_due(&delivery).await;
                 let ready = delivery.scheduled.map(|scheduled| scheduled.max(delivery.created_at));
-                Ok(Swept { nudged: 1, longest_wait: between(ready.unwrap_or(now), now), error: None })
+                Ok(Swept { requeued: 1, longest_wait: between(ready.unwrap_or(now), now), error: None })
             }
             None => Ok(Swept::default()),
         }
@@ -158,7 +173,7 @@ impl Pass {
         true
     }
 
-    fn nudges(self, changed: bool, lease: Option<&Lease>, now: Timestamp) -> bool {
+    fn requeues(self, changed: bool, lease: Option<&Lease>, now: Timestamp) -> bool {
         self == Self::Restart || (changed && Lease::held_until(lease, now).is_none())
     }
 }

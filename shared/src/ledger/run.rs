@@ -2,31 +2,25 @@
 
 use std::time::Duration;
 
-use futures::future::try_join_all;
 use tokio::time::Instant;
 
-use super::records::Lease;
-use super::tally::Event;
-use super::{Ledger, Outcome, Output, Part, Run};
-use crate::Unavailable;
+use super::{Ledger, Outcome, Part, Run};
+use crate::Error;
 use crate::backend::Expect;
 use crate::ids::RunId;
+use crate::store::Lease;
 use crate::store::{Record, Seen};
-use crate::work::Failure;
 
 /// How many workers may die on a run before it fails.
 const MAX_DEATHS: u32 = 3;
 
-/// A result for each of [`Run::to_do`], in that order, or one failure for them all.
-pub type Visited = Result<Vec<Result<Output, Failure>>, Failure>;
-
 /// A run that is waiting for a worker.
-pub struct Pending {
+pub struct PendingRun {
     pub run: Run,
     expect: Expect,
 }
 
-impl Pending {
+impl PendingRun {
     /// Whether one more death would fail it.
     pub fn is_last_chance(&self) -> bool {
         self.run.attempts + 1 == MAX_DEATHS
@@ -34,7 +28,7 @@ impl Pending {
 }
 
 /// A run that this worker alone may execute, until `deadline`.
-pub struct Leased {
+pub struct LeasedRun {
     pub run: Run,
     pub deadline: Instant,
     started: Instant,
@@ -42,7 +36,7 @@ pub struct Leased {
     expect: Expect,
 }
 
-impl Leased {
+impl LeasedRun {
     /// Whether it is to be failed without another try.
     pub fn is_hopeless(&self) -> bool {
         self.run.attempts > MAX_DEATHS
@@ -60,9 +54,9 @@ impl Leased {
 
 impl Ledger {
     /// The run, unless it has ended or another worker has it.
-    pub async fn pending(&self, id: &RunId) -> Result<Option<Pending>, Unavailable> {
+    pub async fn pending(&self, id: &RunId) -> Result<Option<PendingRun>, Error> {
         let Seen { record, expect } = self.store.see(&Run::key_of(id)).await?;
-        Ok(record.filter(|run| self.is_free(run)).map(|run| Pending { run, expect }))
+        Ok(record.filter(|run| self.is_free(run)).map(|run| PendingRun { run, expect }))
     }
 
     fn is_free(&self, run: &Run) -> bool {
@@ -70,7 +64,7 @@ impl Ledger {
     }
 
     /// Takes the run for a visit of at most `timeout`, unless a rival does so first.
-    pub async fn lease(&self, pending: Pending, timeout: Duration) -> Result<Option<Leased>, Unavailable> {
+    pub async fn lease(&self, pending: PendingRun, timeout: Duration) -> Result<Option<LeasedRun>, Error> {
         let (key, nonce) = (pending.run.key(), self.store.entropy().nonce());
         // Both count from before the write, so that a slow write cannot outlast the lease.
         let (started, until) = (Instant::now(), self.now() + timeout + Lease::MARGIN);
@@ -82,11 +76,11 @@ impl Ledger {
         };
         let Seen { record, expect } = self.store.update_seen(&key, seen, take).await?;
         let own = record.filter(|run| Lease::is(run.lease.as_ref(), &nonce));
-        Ok(own.map(|run| Leased { run, deadline: started + timeout, started, nonce, expect }))
+        Ok(own.map(|run| LeasedRun { run, deadline: started + timeout, started, nonce, expect }))
     }
 
     /// Hands a run back unfinished. That does not count as a death.
-    pub async fn release(&self, leased: Leased) -> Result<(), Unavailable> {
+    pub async fn release(&self, leased: LeasedRun) -> Result<(), Error> {
         let hand_back = |run: Option<&Run>| {
             let run = leased.own(run)?;
             Some(Run { lease: None, attempts: run.attempts - 1, ..run.clone() })
@@ -95,9 +89,13 @@ impl Ledger {
     }
 
     /// Ends the run, frees its slot, caches what succeeded and refunds what failed, all at once.
-    /// Does nothing, and returns false, if the lease has passed to another worker.
-    pub async fn settle(&self, leased: Leased, visited: Visited) -> Result<bool, Unavailable> {
-        let outcome = self.outcome_of(&leased, visited).await?;
+    /// Does nothing, and returns `None`, if the lease has passed to another worker.
+    ///
+    /// `made` has a part for each of [`Run::to_do`].
+    pub(crate) async fn settle(&self, leased: &LeasedRun, made: Vec<Part>) -> Result<Option<Outcome>, Error> {
+        let (parts, processing_ms) =
+            ([made, leased.run.pinned.clone()].concat(), leased.started.elapsed().as_millis() as u64);
+        let outcome = Outcome::new(&leased.run.work, parts, self.now(), processing_ms);
         let (mut seen, mut backoff) = (leased.seen(), self.store.backoff());
         while let Some(run) = leased.own(seen.record.as_ref()) {
             let mut writes = self.cache_writes(run, &outcome).await?;
@@ -114,30 +112,7 @@ impl Ledger {
         let ours = seen.record.is_some_and(|run| Lease::is(run.lease.as_ref(), &leased.nonce));
         if ours {
             self.waiters.wake(&leased.run.id);
-            let event = if outcome.result.is_ok() { Event::Success } else { Event::Failure };
-            if let (Err(error), ()) = tokio::join!(
-                self.nudge_deliveries_of(&leased.run.id),
-                self.count(&leased.run.project, event, outcome.finished_at)
-            ) {
-                tracing::warn!(%error, "a run's deliveries were not queued; the sweep will send them");
-            }
         }
-        Ok(ours)
-    }
-
-    /// Stores what succeeded.
-    async fn outcome_of(&self, leased: &Leased, visited: Visited) -> Result<Outcome, Unavailable> {
-        let (run, processing_ms, to_do) =
-            (&leased.run, leased.started.elapsed().as_millis() as u64, leased.run.to_do());
-        let results = visited.unwrap_or_else(|failure| to_do.iter().map(|_| Err(failure.clone())).collect());
-        let stored = to_do.into_iter().zip(results).map(|(operation, result)| async move {
-            let result = match result {
-                Ok(output) => Ok(self.keep(run, operation, output).await?),
-                Err(failure) => Err(failure),
-            };
-            Ok::<_, Unavailable>(Part { operation, cached: false, result })
-        });
-        let parts = [try_join_all(stored).await?, run.pinned.clone()].concat();
-        Ok(Outcome::new(&run.work, parts, self.now(), processing_ms))
+        Ok(ours.then_some(outcome))
     }
 }

@@ -1,8 +1,10 @@
 //! Reading what became of a request.
 
-use super::{Ledger, Outcome, Request, Run, Source, Success};
-use crate::Unavailable;
+use super::{Ledger, Outcome, Provenance, Request, Run};
+use crate::Error;
 use crate::ids::{ProjectId, RunId, Token};
+use crate::model::Category;
+use crate::results::Success;
 
 #[derive(Clone, Debug)]
 pub struct Status {
@@ -18,33 +20,26 @@ impl Status {
     }
 
     pub fn pays(&self) -> bool {
-        matches!(self.request.source, Source::Opened { .. })
+        matches!(self.request.provenance, Provenance::Opened { .. })
     }
 
     /// The price that is held or was paid.
     pub fn cost(&self) -> i64 {
-        match self.request.source {
-            Source::Opened { price, .. } => self.outcome.as_ref().map_or(price, |outcome| outcome.paid),
+        match self.request.provenance {
+            Provenance::Opened { price, .. } => self.outcome.as_ref().map_or(price, |outcome| outcome.paid),
             _ => 0,
         }
     }
 
-    pub fn category(&self) -> &'static str {
-        let mut parts = self.request.operations.iter().map(|operation| operation.spec().category);
-        parts.find(|category| *category == "ai").unwrap_or(self.request.operation.spec().category)
-    }
-
-    pub fn cache(&self) -> &'static str {
-        match self.request.source {
-            Source::Opened { partial: true, .. } => "partial",
-            Source::Opened { .. } => "miss",
-            Source::Joined | Source::Stored { .. } => "hit",
-        }
+    /// A scrape's is AI if any part's is.
+    pub fn category(&self) -> Category {
+        let parts = self.request.operations.iter().map(|operation| operation.spec().category);
+        parts.max().unwrap_or(self.request.operation.spec().category)
     }
 
     pub fn cache_age(&self) -> Option<u64> {
-        match self.request.source {
-            Source::Stored { age_seconds } => Some(age_seconds),
+        match self.request.provenance {
+            Provenance::Stored { age_seconds } => Some(age_seconds),
             _ => None,
         }
     }
@@ -55,17 +50,17 @@ impl Status {
 }
 
 impl Ledger {
-    pub async fn request(&self, project: &ProjectId, token: &Token) -> Result<Option<Request>, Unavailable> {
+    pub async fn request(&self, project: &ProjectId, token: &Token) -> Result<Option<Request>, Error> {
         self.store.get(&Request::key_of(project, token)).await
     }
 
-    pub async fn status(&self, project: &ProjectId, token: &Token) -> Result<Option<Status>, Unavailable> {
+    pub async fn status(&self, project: &ProjectId, token: &Token) -> Result<Option<Status>, Error> {
         let Some(request) = self.request(project, token).await? else { return Ok(None) };
         let outcome = self.outcome(&request.run).await?;
         Ok(Some(Status::new(request, outcome)))
     }
 
-    pub async fn outcome(&self, run: &RunId) -> Result<Option<Outcome>, Unavailable> {
+    pub async fn outcome(&self, run: &RunId) -> Result<Option<Outcome>, Error> {
         let key = Run::key_of(run);
         Ok(self.store.read(vec![key.clone()]).await?.require::<Run>(&key)?.outcome)
     }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::Unavailable;
+use crate::Error;
 use crate::backend::TableError;
 use crate::ids::Entropy;
 
@@ -23,9 +23,9 @@ impl<'a> Backoff<'a> {
     }
 
     /// Waits for the next attempt, or gives up.
-    pub async fn after(&mut self, error: TableError) -> Result<(), Unavailable> {
+    pub async fn after(&mut self, error: TableError) -> Result<(), Error> {
         if matches!(error, TableError::Broken(_)) || self.started.elapsed() > PATIENCE {
-            return Err(Unavailable(error.to_string()));
+            return Err(Error::Unavailable(error.to_string()));
         }
         self.failures += 1;
         // A first rejection only means that the state has moved on, so look again at once.

@@ -1,20 +1,22 @@
 //! Typed, versioned records over a [`Table`], with the retries that every caller needs.
 
 mod backoff;
-mod page;
+mod lease;
+mod listing;
 mod record;
 
 use std::sync::Arc;
 
 pub use backoff::Backoff;
 use futures::future::try_join_all;
-pub use page::Page;
-pub use record::{Record, Seen, Snapshot, decode, encode};
+pub(crate) use lease::Lease;
+pub use listing::Listing;
+pub use record::{Record, Seen, Snapshot, Versioned, decode, encode};
 
-use crate::backend::{Entry, Expect, Key, MAX_BATCH, Query, Table, TableError, Write};
+use crate::Error;
+use crate::backend::{Backends, Entry, Expect, Key, MAX_BATCH, Query, Table, TableError, Write};
 use crate::clock::{Clock, Timestamp};
 use crate::ids::Entropy;
-use crate::{Backends, Unavailable};
 
 #[derive(Clone)]
 pub struct Store {
@@ -42,7 +44,7 @@ impl Store {
     }
 
     /// Reads `keys` side by side.
-    pub async fn read(&self, mut keys: Vec<Key>) -> Result<Snapshot, Unavailable> {
+    pub async fn read(&self, mut keys: Vec<Key>) -> Result<Snapshot, Error> {
         keys.sort_unstable();
         keys.dedup();
         let batches = keys.chunks(MAX_BATCH).map(|batch| self.retrying(|| self.table.get(batch)));
@@ -51,21 +53,21 @@ impl Store {
     }
 
     /// The record at `key`, unless it is absent or has expired.
-    pub async fn get<R: Record>(&self, key: &Key) -> Result<Option<R>, Unavailable> {
+    pub async fn get<R: Record>(&self, key: &Key) -> Result<Option<R>, Error> {
         Ok(self.see(key).await?.record)
     }
 
-    pub async fn see<R: Record>(&self, key: &Key) -> Result<Seen<R>, Unavailable> {
+    pub async fn see<R: Record>(&self, key: &Key) -> Result<Seen<R>, Error> {
         self.read(vec![key.clone()]).await?.seen(key)
     }
 
     /// The records that exist at `keys`, in that order.
-    pub async fn get_all<R: Record>(&self, keys: Vec<Key>) -> Result<Vec<R>, Unavailable> {
+    pub async fn get_all<R: Record>(&self, keys: Vec<Key>) -> Result<Vec<R>, Error> {
         let snapshot = self.read(keys.clone()).await?;
         keys.iter().filter_map(|key| snapshot.get(key).transpose()).collect()
     }
 
-    pub async fn query(&self, query: &Query) -> Result<Vec<Entry>, Unavailable> {
+    pub async fn query(&self, query: &Query) -> Result<Vec<Entry>, Error> {
         self.retrying(|| self.table.query(query)).await
     }
 
@@ -80,7 +82,7 @@ impl Store {
 
     /// Commits writes that are safe to repeat. A failed condition means that an earlier attempt
     /// was applied.
-    pub async fn commit(&self, writes: Vec<Write>) -> Result<(), Unavailable> {
+    pub async fn commit(&self, writes: Vec<Write>) -> Result<(), Error> {
         self.retrying(|| async {
             match self.table.commit(writes.clone()).await {
                 Err(TableError::Rejected) => Ok(()),
@@ -95,7 +97,7 @@ impl Store {
         &self,
         key: &Key,
         decide: impl FnMut(Option<&R>) -> Option<R>,
-    ) -> Result<Seen<R>, Unavailable> {
+    ) -> Result<Seen<R>, Error> {
         self.update_seen(key, self.see(key).await?, decide).await
     }
 
@@ -108,7 +110,7 @@ impl Store {
         key: &Key,
         mut seen: Seen<R>,
         mut decide: impl FnMut(Option<&R>) -> Option<R>,
-    ) -> Result<Seen<R>, Unavailable> {
+    ) -> Result<Seen<R>, Error> {
         let mut backoff = self.backoff();
         while let Some(record) = decide(seen.record.as_ref()) {
             let revision = self.entropy.nonce();
@@ -124,7 +126,7 @@ impl Store {
         Ok(seen)
     }
 
-    async fn retrying<T, F>(&self, call: impl Fn() -> F) -> Result<T, Unavailable>
+    async fn retrying<T, F>(&self, call: impl Fn() -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, TableError>>,
     {

@@ -1,14 +1,26 @@
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use crate::Unavailable;
+use crate::Error;
 use crate::backend::{Expect, Key, Put, Row};
 use crate::clock::Timestamp;
 
+/// A record or a queue message. It is stored as `{"v1": ...}`, under the version of its format.
+pub trait Versioned: Serialize + DeserializeOwned {
+    const VERSION: u32 = 1;
+
+    /// Reads what an earlier version stored.
+    fn upgrade(_version: u32, stored: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(stored)
+    }
+}
+
 /// A value that is stored as one row. Its keys and expiry follow from its fields.
-pub trait Record: Serialize + DeserializeOwned {
+pub trait Record: Versioned {
     fn key(&self) -> Key;
 
     fn expires(&self) -> Option<Timestamp> {
@@ -24,27 +36,23 @@ pub trait Record: Serialize + DeserializeOwned {
     }
 }
 
-/// The stored formats that this build reads. A later one is refused, not misread.
-#[derive(Serialize, Deserialize)]
-enum Versioned<T> {
-    #[serde(rename = "v1")]
-    V1(T),
+pub fn encode<T: Versioned>(value: &T) -> String {
+    let json = serde_json::to_string(value).expect("records have only string keys");
+    format!(r#"{{"v{}":{json}}}"#, T::VERSION)
 }
 
-/// The stored form of a record or a queue message.
-pub fn encode<T: Serialize>(value: &T) -> String {
-    serde_json::to_string(&Versioned::V1(value)).expect("records have only string keys")
-}
-
-pub fn decode<T: DeserializeOwned>(text: &str) -> Result<T, Unavailable> {
-    match serde_json::from_str(text) {
-        Ok(Versioned::V1(value)) => Ok(value),
-        // serde's own message can quote a value, and some values are secrets.
-        Err(error) => Err(Unavailable(format!(
-            "a stored {} is damaged or from a later version (at byte {})",
-            std::any::type_name::<T>(),
-            error.column(),
-        ))),
+pub fn decode<T: Versioned>(text: &str) -> Result<T, Error> {
+    let kind = std::any::type_name::<T>();
+    // serde's own message can quote a value, and some values are secrets.
+    let damaged = || Error::Damaged(format!("a stored {kind} is damaged"));
+    let tagged: BTreeMap<&str, &RawValue> = serde_json::from_str(text).map_err(|_| damaged())?;
+    let (tag, stored) = tagged.into_iter().next().ok_or_else(damaged)?;
+    let version: u32 = tag.strip_prefix('v').and_then(|digits| digits.parse().ok()).ok_or_else(damaged)?;
+    match version.cmp(&T::VERSION) {
+        Ordering::Less => T::upgrade(version, stored.get()).map_err(|_| damaged()),
+        Ordering::Equal => serde_json::from_str(stored.get()).map_err(|_| damaged()),
+        // During a deployment, the function that can read it is moments away.
+        Ordering::Greater => Err(Error::Unavailable(format!("a stored {kind} is from a later version"))),
     }
 }
 
@@ -79,7 +87,7 @@ impl Snapshot {
     }
 
     /// Expired rows linger for days on DynamoDB, so they are hidden here.
-    pub fn seen<R: Record>(&self, key: &Key) -> Result<Seen<R>, Unavailable> {
+    pub fn seen<R: Record>(&self, key: &Key) -> Result<Seen<R>, Error> {
         let Some(row) = self.row(key) else {
             return Ok(Seen { record: None, expect: Expect::Absent });
         };
@@ -88,17 +96,21 @@ impl Snapshot {
         Ok(Seen { record: live.then_some(record), expect: Expect::Revision(row.revision.clone()) })
     }
 
-    pub fn get<R: Record>(&self, key: &Key) -> Result<Option<R>, Unavailable> {
+    pub fn get<R: Record>(&self, key: &Key) -> Result<Option<R>, Error> {
         Ok(self.seen(key)?.record)
     }
 
     /// A record that another record names, and that therefore must exist.
-    pub fn require<R: Record>(&self, key: &Key) -> Result<R, Unavailable> {
-        self.get(key)?.ok_or_else(|| Unavailable(format!("{} is missing", key.partition)))
+    pub fn require<R: Record>(&self, key: &Key) -> Result<R, Error> {
+        self.get(key)?.ok_or_else(|| Error::Damaged(format!("{} is missing", key.partition)))
     }
 
     pub fn counter(&self, key: &Key, name: &str) -> i64 {
         self.row(key).and_then(|row| row.counters.get(name)).copied().unwrap_or(0)
+    }
+
+    pub fn counters(&self, key: &Key) -> impl Iterator<Item = (&str, i64)> {
+        self.row(key).into_iter().flat_map(|row| &row.counters).map(|(name, count)| (name.as_str(), *count))
     }
 
     fn row(&self, key: &Key) -> Option<&Row> {

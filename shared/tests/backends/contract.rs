@@ -206,8 +206,8 @@ pub async fn letters_arrive_and_not_before_their_delay(mut subject: Subject) {
     let sent = tokio::time::Instant::now();
     for (body, delay) in [("never", DAY), ("later", Duration::from_millis(1200)), ("now é", Duration::ZERO)]
     {
-        let letter = Letter { body: body.into(), delay, tenant: "org_a".into(), targets: vec!["t".into()] };
-        subject.queue.send(letter).await.unwrap();
+        let message = Message { body: body.into(), delay, tenant: "org_a".into(), targets: vec!["t".into()] };
+        subject.queue.send(message).await.unwrap();
     }
     let mut bodies = Vec::new();
     while bodies.len() < 2 {

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use fetchonce_shared::Unavailable;
+use fetchonce_shared::Error;
 use fetchonce_shared::backend::Consumer;
-use fetchonce_shared::backend::embedded::{Database, Lanes, LocalQueue, OpenError};
+use fetchonce_shared::backend::embedded::{ConcurrencyLimits, Database, LocalQueue, OpenError};
 use tempfile::TempDir;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -20,8 +20,8 @@ struct Forward {
 
 #[async_trait]
 impl Consumer for Forward {
-    async fn consume(&self, body: &str, _: &CancellationToken) -> Result<(), Unavailable> {
-        self.to.send(body.into()).map_err(|error| Unavailable(error.to_string()))
+    async fn consume(&self, body: &str, _: &CancellationToken) -> Result<(), Error> {
+        self.to.send(body.into()).map_err(|error| Error::Unavailable(error.to_string()))
     }
 }
 
@@ -29,7 +29,7 @@ async fn subject() -> Subject {
     let folder = TempDir::new().unwrap();
     let database = Arc::new(Database::open(folder.path()).unwrap());
     let ((queue, inbox), (to, received)) = (LocalQueue::new(), mpsc::unbounded_channel());
-    let lanes = Lanes { per_target: &[1], per_tenant: 1, in_all: 1 };
+    let lanes = ConcurrencyLimits { per_target: &[1], per_tenant: 1, in_all: 1 };
     tokio::spawn(inbox.serve(
         Arc::new(Forward { to, _folder: folder }),
         lanes,

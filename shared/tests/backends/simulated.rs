@@ -1,5 +1,5 @@
 use fetchonce_shared::Backends;
-use fetchonce_simulation::{Parcelled, World, connect};
+use fetchonce_simulation::{Queued, World, connect};
 use tokio::sync::mpsc;
 
 use crate::contract::Subject;
@@ -8,11 +8,11 @@ crate::keeps_the_contract!();
 
 async fn subject() -> Subject {
     let ((post, mut arrivals), (forward, received)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-    let Backends { table, blobs, jobs, .. } = connect(&World::steady(), 0, &post);
+    let Backends { table, blobs, runs, .. } = connect(&World::steady(), 0, &post);
     tokio::spawn(async move {
-        while let Some(Parcelled::Job(body)) = arrivals.recv().await {
+        while let Some(Queued::Run(body)) = arrivals.recv().await {
             forward.send(body).ok();
         }
     });
-    Subject { table, blobs, queue: jobs, received }
+    Subject { table, blobs, queue: runs, received }
 }

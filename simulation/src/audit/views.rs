@@ -1,12 +1,16 @@
 //! The parts of stored rows that the audit looks at.
 
+use std::collections::BTreeMap;
+
 use fetchonce_shared::backend::Put;
 use fetchonce_shared::clock::Timestamp;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 pub fn parse<T: DeserializeOwned>(put: &Put) -> T {
-    fetchonce_shared::store::decode(&put.document).expect("the audit's views match the rows")
+    let versioned: BTreeMap<String, T> =
+        serde_json::from_str(&put.document).expect("the audit's views match the rows");
+    versioned.into_values().next().expect("a row has its version")
 }
 
 #[derive(Deserialize)]
@@ -53,11 +57,31 @@ pub struct Request {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(from = "StoredWork")]
 pub struct Work {
     pub operation: String,
     pub url: String,
-    #[serde(default)]
     pub operations: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct StoredWork {
+    operation: String,
+    visit: Visit,
+    takes: Vec<BTreeMap<String, IgnoredAny>>,
+}
+
+#[derive(Deserialize)]
+struct Visit {
+    url: String,
+}
+
+impl From<StoredWork> for Work {
+    fn from(StoredWork { operation, visit, takes }: StoredWork) -> Self {
+        let operations =
+            takes.into_iter().flat_map(BTreeMap::into_keys).filter(|_| operation == "scrape").collect();
+        Self { operation, url: visit.url, operations }
+    }
 }
 
 impl Work {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fetchonce_shared::clock::Timestamp;
-use fetchonce_webhook_delivery::{Mail, Parcel};
+use fetchonce_webhook_delivery::{Mail, WebhookRequest};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
 use sha2::Sha256;
@@ -86,8 +86,8 @@ impl Audit {
         }
     }
 
-    pub fn received(&mut self, by: Invocation, parcel: &Parcel, now: Timestamp) {
-        let body: Value = serde_json::from_slice(&parcel.body).unwrap_or_default();
+    pub fn received(&mut self, by: Invocation, webhook: &WebhookRequest, now: Timestamp) {
+        let body: Value = serde_json::from_slice(&webhook.body).unwrap_or_default();
         let token = body["token"].as_str().unwrap_or_default();
         let text = |key: &str| body[key].as_str().map_or_else(|| body[key].to_string(), str::to_owned);
         let result = if body["operation"] == "meta" { body["result"].to_string() } else { text("result") };
@@ -104,7 +104,7 @@ impl Audit {
         let ask = &self.calls[&request.by].ask;
         require!(
             self,
-            ask.endpoint() == Some(parcel.url.as_str()),
+            ask.endpoint() == Some(webhook.url.as_str()),
             "promise 5: {token} went to the wrong endpoint"
         );
 
@@ -133,9 +133,9 @@ impl Audit {
 
         let history = &self.projects[&ask.account.project];
         let signed =
-            history.since(delivery.leased_at).any(|settings| is_signed_by(parcel, &settings.signing, now));
+            history.since(delivery.leased_at).any(|settings| is_signed_by(webhook, &settings.signing, now));
         require!(self, signed, "{token} was not signed as its project's settings then were");
-        let signatures = parcel.headers.last().map_or(0, |(_, signatures)| signatures.split(',').count());
+        let signatures = webhook.headers.last().map_or(0, |(_, signatures)| signatures.split(',').count());
         self.saw(
             ["webhook: unsigned", "webhook: one signature", "webhook: two signatures"][signatures.min(2)],
         );
@@ -183,14 +183,14 @@ impl Audit {
     }
 }
 
-fn is_signed_by(parcel: &Parcel, signing: &views::Signing, now: Timestamp) -> bool {
-    let [(_, timestamp), (_, signatures)] = &parcel.headers[..] else { return !signing.enabled };
+fn is_signed_by(webhook: &WebhookRequest, signing: &views::Signing, now: Timestamp) -> bool {
+    let [(_, timestamp), (_, signatures)] = &webhook.headers[..] else { return !signing.enabled };
     let sign = |secret: &str| {
         let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("any length will do");
         format!(
             "v1={}",
             hex::encode(
-                mac.chain_update(format!("{timestamp}.")).chain_update(&parcel.body).finalize().into_bytes()
+                mac.chain_update(format!("{timestamp}.")).chain_update(&webhook.body).finalize().into_bytes()
             )
         )
     };

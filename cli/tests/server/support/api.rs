@@ -1,6 +1,6 @@
 //! Calling a server over HTTP.
 
-use fetchonce_shared::egress::tls_config;
+use fetchonce_shared::net::egress::tls_config;
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use fetchonce::serve::Server;
-use fetchonce_shared::Services;
+use fetchonce_shared::Service;
 use fetchonce_shared::backend::embedded::Database;
 use fetchonce_shared::clock::{Clock, Timestamp};
 use fetchonce_shared::settings::Settings;
@@ -32,7 +32,7 @@ pub struct App {
     pub web: Web,
     /// In an organization with 50 credits.
     pub project: Project,
-    pub services: Arc<Services>,
+    pub service: Arc<Service>,
     pub folder: TempDir,
     database: Arc<Database>,
     clock: Arc<TestClock>,
@@ -58,10 +58,10 @@ impl App {
         let clock = Arc::new(TestClock(Mutex::new("2031-01-20T12:00:10Z".parse().unwrap())));
         let server = Server::open(folder.path(), settings, clock.clone()).unwrap();
         let api = Api::new(format!("http://{}", listener.local_addr().unwrap()));
-        let (services, database) = (server.services.clone(), server.database.clone());
+        let (service, database) = (server.service.clone(), server.database.clone());
         tokio::spawn(server.run(listener, CancellationToken::new()));
         let project = api.project(json!({"monthly_credits": 50})).await;
-        Self { api, web, project, services, folder, database, clock }
+        Self { api, web, project, service, folder, database, clock }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -71,7 +71,7 @@ impl App {
     /// Moves the clock on by `time`, written like `23h 59m`, and sweeps as the server would have.
     pub async fn pass(&self, time: &str) {
         *self.clock.0.lock().unwrap() += humantime::parse_duration(time).unwrap();
-        fetchonce_sweep::sweep(&self.services).await.unwrap();
+        fetchonce_sweep::sweep(&self.service).await.unwrap();
     }
 
     pub async fn purge(&self) {

@@ -44,7 +44,7 @@ impl Visit {
 }
 
 #[derive(Clone, Default)]
-struct Answer {
+struct CannedResponse {
     status: StatusCode,
     headers: HeaderMap,
     body: Bytes,
@@ -55,12 +55,12 @@ struct Answer {
 #[derive(Clone)]
 pub struct Route {
     pub url: String,
-    answer: watch::Sender<Answer>,
+    answer: watch::Sender<CannedResponse>,
     visits: Arc<Mutex<Vec<Visit>>>,
 }
 
 impl Route {
-    fn change(&self, change: impl FnOnce(&mut Answer)) -> Self {
+    fn change(&self, change: impl FnOnce(&mut CannedResponse)) -> Self {
         self.answer.send_modify(change);
         self.clone()
     }
@@ -161,7 +161,7 @@ async fn answer(State(routes): State<Routes>, uri: Uri, headers: HeaderMap, body
     // Taken before the visit shows, so that a test's next change is for the next visit.
     let ready = Some(answers.borrow().clone()).filter(|answer| !answer.held);
     route.visits.lock().unwrap().push(Visit { headers, body });
-    let Answer { status, headers, body, endless, .. } = match ready {
+    let CannedResponse { status, headers, body, endless, .. } = match ready {
         Some(answer) => answer,
         None => answers.wait_for(|answer| !answer.held).await.unwrap().clone(),
     };

@@ -18,7 +18,7 @@ async fn start() -> (App, Arc<MailServer>) {
 
 /// Waits until nothing is unfinished.
 async fn run_out(app: &App) {
-    eventually(async || (app.services.ledger.resume().await.nudged == 0).then_some(())).await;
+    eventually(async || (app.service.ledger.resume().await.requeued == 0).then_some(())).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

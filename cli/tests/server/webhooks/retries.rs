@@ -23,7 +23,7 @@ async fn six_attempts_over_twenty_minutes_and_none_early() {
         for wait in [seconds - 3, 3] {
             assert_eq!(hook.visits().len(), made);
             app.pass(&format!("{wait}s")).await;
-            app.services.ledger.resume().await;
+            app.service.ledger.resume().await;
             app.project.usage().await;
         }
     }

@@ -1,5 +1,5 @@
 use fetchonce_shared::ledger::Submission;
-use fetchonce_shared::work::{Operation, Work};
+use fetchonce_shared::model::{Operation, Work};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -111,17 +111,17 @@ async fn an_endpoint_that_no_longer_qualifies_is_refused_and_not_called() {
     let (app, inside) = (App::start().await, Web::start().await);
     let secret = inside.at(&format!("http://{}/secret", inside.address));
     let page = app.web.page();
-    let caller = app.services.accounts.caller(&app.project.key).await.unwrap().unwrap();
+    let caller = app.service.accounts.caller(&app.project.key).await.unwrap().unwrap();
     let submission = Submission {
         operations: Vec::new(),
-        work: Work::new(Operation::Markdown, page.url.parse().unwrap()),
+        work: Work::read(Operation::Markdown, page.url.parse().unwrap(), Default::default()).unwrap().0,
         max_age: std::time::Duration::from_hours(7 * 24),
         labels: Default::default(),
         report_to: None,
         endpoint: secret.url.parse().ok(),
         idempotency_key: Some("k".into()),
     };
-    app.services.ledger.admit(&caller, &submission).await.unwrap();
+    app.service.ledger.admit(&caller, &submission).await.unwrap();
     let accepted = app.project.post(&page.url, json!({"key": "k"})).await;
 
     let delivery = app.project.delivery(&accepted, 1).await;

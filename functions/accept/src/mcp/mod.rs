@@ -1,62 +1,28 @@
-//! The Model Context Protocol. Each tool is a call to the HTTP API, so it has no rules of its own.
+//! The Model Context Protocol, as a second wire over the service.
 
+mod calls;
 mod content;
 mod tools;
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use axum::Router;
-use axum::body::{Body, Bytes, to_bytes};
+use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
-use axum::http::header::AUTHORIZATION;
-use axum::http::{HeaderValue, Method};
 use axum::response::Response;
-use fetchonce_shared::Services;
-use fetchonce_shared::http::{Authenticated, Cutoff, app};
+use calls::Calls;
+use fetchonce_shared::Service;
+use fetchonce_shared::http::{Authenticated, Cutoff};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use serde_json::Value;
-pub use tools::Tools;
-use tower::ServiceExt;
-
-/// The HTTP API, with a project's key.
-#[async_trait]
-pub trait Api: Send + Sync {
-    async fn call(&self, method: Method, path: &str, body: Value) -> anyhow::Result<Response<Bytes>>;
-}
-
-/// This process's own handlers.
-struct Handlers {
-    router: Router,
-    authorization: Option<HeaderValue>,
-    cutoff: Cutoff,
-}
-
-#[async_trait]
-impl Api for Handlers {
-    async fn call(&self, method: Method, path: &str, body: Value) -> anyhow::Result<Response<Bytes>> {
-        let mut request = Request::builder()
-            .method(method)
-            .uri(path)
-            .extension(self.cutoff)
-            .body(Body::from(body.to_string()))?;
-        request.headers_mut().extend(self.authorization.clone().map(|value| (AUTHORIZATION, value)));
-        // In a task, so that a client that hangs up cannot stop a handler between commit and nudge.
-        let (head, body) = tokio::spawn(self.router.clone().oneshot(request)).await??.into_parts();
-        Ok(Response::from_parts(head, to_bytes(body, usize::MAX).await?))
-    }
-}
+pub use tools::{ToolName, ToolRunner, Tools};
 
 pub async fn serve(
-    _: Authenticated,
-    State(services): State<Arc<Services>>,
+    Authenticated(caller): Authenticated,
+    State(service): State<Arc<Service>>,
     cutoff: Cutoff,
     request: Request,
 ) -> Response {
-    let router = app(crate::operations().merge(fetchonce_result_fetch::routes()), services.clone());
-    let handlers = Handlers { router, authorization: request.headers().get(AUTHORIZATION).cloned(), cutoff };
-    let tools = Tools::new(Arc::new(handlers));
+    let tools = Tools::new(Arc::new(Calls { service, caller, cutoff, headers: request.headers().clone() }));
     // Checking `Host` protects servers that need no key from web pages. This one needs a key.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()

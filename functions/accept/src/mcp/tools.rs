@@ -1,8 +1,7 @@
 use std::sync::Arc;
 
-use axum::http::Method;
-use fetchonce_shared::ids::Token;
-use fetchonce_shared::work::Operation;
+use async_trait::async_trait;
+use fetchonce_shared::model::Operation;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
@@ -11,65 +10,40 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 
-use super::{Api, content};
+#[derive(Clone, Copy)]
+pub enum ToolName {
+    Operation(Operation),
+    Result,
+    Usage,
+}
 
-/// URLpipe's names, where it has one.
-const NAMES: [(&str, Operation); 12] = [
-    ("fetch_markdown", Operation::Markdown),
-    ("fetch_html", Operation::Html),
-    ("capture_screenshot", Operation::Screenshot),
-    ("capture_pdf", Operation::Pdf),
-    ("extract_metadata", Operation::Meta),
-    ("extract_keywords", Operation::Keywords),
-    ("extract_fields", Operation::Extract),
-    ("summarize_page", Operation::Summarize),
-    ("console_logs", Operation::Console),
-    ("detect_technologies", Operation::Technologies),
-    ("lighthouse_audit", Operation::Lighthouse),
-    ("scrape_url", Operation::Scrape),
-];
-
-#[derive(Clone)]
-pub struct Tools(Arc<dyn Api>);
-
-impl Tools {
-    pub fn new(api: Arc<dyn Api>) -> Self {
-        Self(api)
-    }
-
-    async fn operate(
-        &self,
-        operation: Operation,
-        mut arguments: JsonObject,
-    ) -> anyhow::Result<CallToolResult> {
-        arguments.entry("sync").or_insert(true.into());
-        if operation == Operation::Screenshot {
-            // A model cannot make out a whole long page in one picture.
-            let options = arguments.entry("screenshot_options").or_insert(json!({}));
-            options.as_object_mut().map(|options| options.entry("full_page").or_insert(false.into()));
+impl ToolName {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Operation(operation) => operation.spec().tool,
+            Self::Result => "get_result",
+            Self::Usage => "get_usage",
         }
-        let is_sync = arguments["sync"] != false;
-        let answer = self.0.call(Method::POST, &format!("/{}", operation.name()), arguments.into()).await?;
-        Ok(if is_sync { content::of_result(&answer, 1) } else { content::of_plain(&answer) })
-    }
-
-    async fn collect(&self, arguments: &JsonObject) -> anyhow::Result<CallToolResult> {
-        let token = arguments.get("token").and_then(Value::as_str).and_then(Token::parse);
-        let token = token.ok_or_else(|| anyhow::anyhow!("token must be one that another tool gave."))?;
-        let page = arguments
-            .get("page")
-            .filter(|page| !page.is_null())
-            .map_or(Ok(1), |page| page.to_string().trim_matches('"').parse());
-        let page = page.map_err(|_| anyhow::anyhow!("page must be a whole number, from 1."))?;
-        Ok(content::of_result(
-            &self.0.call(Method::GET, &format!("/result/{token}?wait=20"), Value::Null).await?,
-            page,
-        ))
     }
 }
 
-fn tool(name: &'static str, about: String, schema: Value) -> Tool {
-    Tool::new(name, about, schema.as_object().cloned().unwrap_or_default())
+/// Runs a tool: here, or at a server elsewhere.
+#[async_trait]
+pub trait ToolRunner: Send + Sync {
+    async fn run(&self, tool: ToolName, arguments: JsonObject) -> anyhow::Result<CallToolResult>;
+}
+
+#[derive(Clone)]
+pub struct Tools(Arc<dyn ToolRunner>);
+
+impl Tools {
+    pub fn new(runner: Arc<dyn ToolRunner>) -> Self {
+        Self(runner)
+    }
+}
+
+fn tool(name: ToolName, about: String, schema: Value) -> Tool {
+    Tool::new(name.as_str(), about, schema.as_object().cloned().unwrap_or_default())
         .annotate(ToolAnnotations::new().read_only(true))
 }
 
@@ -87,7 +61,7 @@ impl ServerHandler for Tools {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let of_operation = |(name, operation): (&'static str, Operation)| {
+        let of_operation = |operation: Operation| {
             let (spec, mut schema) = (operation.spec(), operation.request_schema(false));
             if operation == Operation::Screenshot {
                 schema["properties"]["screenshot_options"]["properties"]["full_page"]["default"] =
@@ -96,7 +70,7 @@ impl ServerHandler for Tools {
             let price =
                 if spec.credits > 0 { spec.credits.to_string() } else { "the sum of its operations'".into() };
             tool(
-                name,
+                ToolName::Operation(operation),
                 format!("{}. Credits: {price}; a stored result and a failure are free.", spec.about),
                 schema,
             )
@@ -104,17 +78,19 @@ impl ServerHandler for Tools {
         let page = json!({"type": "integer", "minimum": 1, "default": 1});
         let others = [
             tool(
-                "get_result",
+                ToolName::Result,
                 "A result that was not ready, or a further page of a long one. It is free.".into(),
                 json!({"type": "object", "required": ["token"], "properties": {"token": {"type": "string"}, "page": page}}),
             ),
             tool(
-                "get_usage",
+                ToolName::Usage,
                 "The credits used and left this month.".into(),
                 json!({"type": "object", "properties": {}}),
             ),
         ];
-        Ok(ListToolsResult::with_all_items(NAMES.into_iter().map(of_operation).chain(others).collect()))
+        Ok(ListToolsResult::with_all_items(
+            Operation::ALL.into_iter().map(of_operation).chain(others).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -122,17 +98,11 @@ impl ServerHandler for Tools {
         call: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let arguments = call.arguments.unwrap_or_default();
-        let result = match (&*call.name, NAMES.into_iter().find(|(name, _)| *name == call.name)) {
-            (_, Some((_, operation))) => self.operate(operation, arguments).await,
-            ("get_result", _) => self.collect(&arguments).await,
-            ("get_usage", _) => {
-                self.0.call(Method::GET, "/usage", Value::Null).await.map(|answer| content::of_plain(&answer))
-            }
-            (name, _) => {
-                return Err(ErrorData::invalid_params(format!("There is no tool called {name}."), None));
-            }
-        };
+        let mut tools =
+            Operation::ALL.map(ToolName::Operation).into_iter().chain([ToolName::Result, ToolName::Usage]);
+        let unknown = || ErrorData::invalid_params(format!("There is no tool called {}.", call.name), None);
+        let tool = tools.find(|tool| tool.as_str() == call.name).ok_or_else(unknown)?;
+        let result = self.0.run(tool, call.arguments.unwrap_or_default()).await;
         Ok(result
             .unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]))
             .into())

@@ -54,9 +54,9 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
-    fn any_value_is_read_or_refused_with_a_422(value in any_json(), operation in 0..12_usize) {
-        let options = field(value.clone()).object().and_then(|body| options::take(Operation::ALL[operation], "http://example.com".parse().unwrap(), body));
-        let refusals = [options.err(), max_age(&field(value.clone())).err(), labels(field(value.clone())).err(), endpoint(&field(value)).err()];
+    fn any_value_is_read_or_refused_with_a_422(value in any_json(), operation in 0..Operation::ALL.len()) {
+        let options = field(value.clone()).object().and_then(|body| Work::read(Operation::ALL[operation], "http://example.com".parse().unwrap(), body));
+        let refusals = [options.err().map(ApiError::from), max_age(&field(value.clone())).err(), labels(field(value.clone())).err().map(ApiError::from), endpoint(&field(value)).err()];
         prop_assert!(refusals.iter().flatten().all(|refusal| refusal.status == 422));
     }
 
@@ -64,7 +64,7 @@ proptest! {
     fn labels_come_back_whole_from_their_ascii_header(
         sent in prop::collection::btree_map("(?s).{1,10}", "(?s).{0,20}", 0..8),
     ) {
-        let header = labels(field(json!(sent))).unwrap().header();
+        let header = labels_header(&labels(field(json!(sent))).unwrap());
         prop_assert!(header.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
         prop_assert_eq!(serde_json::from_str::<Labels>(&header).unwrap().0, sent);
     }

@@ -1,7 +1,7 @@
 //! What a project's API key reaches.
 
 use fetchonce_shared::http::{Envelope, Standing};
-use fetchonce_shared::work::{Labels, Operation, Reason, ResultType};
+use fetchonce_shared::model::{Format, Labels, Operation, Reason};
 use serde_json::{Value, json};
 
 use super::{Spec, answer, error, query};
@@ -48,9 +48,7 @@ pub fn describe(spec: &mut Spec) {
     let failure = json!({"type": "object", "required": ["error", "token", "reason"], "properties": {
         "error": text, "token": text, "reason": spec.schema::<Reason>(), "target_status": {"type": ["integer", "null"]},
     }});
-    let scrape = json!({"type": "object", "required": ["url", "final_url", "operations"], "properties": {
-        "operations": {"type": "object", "additionalProperties": {"type": "object", "required": ["success", "result", "error", "cached"]}},
-    }});
+    let scrape = (Operation::Scrape.spec().schema)();
     let failed = answer(
         "The page failed, which is free; or a parameter was refused.",
         json!({"anyOf": [failure, error(), scrape]}),
@@ -60,20 +58,13 @@ pub fn describe(spec: &mut Spec) {
     for operation in Operation::ALL {
         let about = operation.spec();
         let mut done = answer("With `sync`, the result. Otherwise a receipt.", receipt.clone());
-        let result = match operation {
-            Operation::Scrape => scrape.clone(),
-            Operation::Keywords => json!({"type": "array", "items": text}),
-            Operation::Console => {
-                json!({"type": "array", "items": {"type": "object", "required": ["type", "text"]}})
-            }
-            _ if operation.gives_a_file() => json!({"type": "string", "contentEncoding": "base64"}),
-            _ if about.result == ResultType::Text => text.clone(),
-            _ => object.clone(),
-        };
-        match about.result {
-            ResultType::Text => done["content"]["text/plain"] = json!({"schema": result}),
-            ResultType::Json => {
+        let result = (about.schema)();
+        match about.format {
+            Format::Json => {
                 done["content"]["application/json"]["schema"] = json!({"anyOf": [receipt, result]})
+            }
+            Format::Markdown | Format::Html | Format::Image | Format::Pdf => {
+                done["content"]["text/plain"] = json!({"schema": result})
             }
         }
         let entry = json!({

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use fetchonce_shared::work::{Failure, Reason};
+use fetchonce_shared::model::{Failure, Reason};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -51,7 +51,7 @@ struct Message {
 }
 
 #[derive(Default)]
-struct Switchboard {
+struct Dispatcher {
     last_id: u64,
     /// By session. The browser's own is the empty one.
     lines: HashMap<String, Line>,
@@ -66,7 +66,7 @@ struct Line {
 #[derive(Clone)]
 pub struct DevTools {
     outgoing: mpsc::UnboundedSender<Vec<u8>>,
-    board: Arc<Mutex<Switchboard>>,
+    board: Arc<Mutex<Dispatcher>>,
 }
 
 #[derive(Clone)]
@@ -75,7 +75,7 @@ pub struct Session {
     id: String,
 }
 
-fn lock(board: &Mutex<Switchboard>) -> MutexGuard<'_, Switchboard> {
+fn lock(board: &Mutex<Dispatcher>) -> MutexGuard<'_, Dispatcher> {
     board.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -87,10 +87,8 @@ impl DevTools {
                 && to_browser.write_all(&message).await.is_ok()
             {}
         });
-        let board = Arc::new(Mutex::new(Switchboard {
-            last_id: 0,
-            lines: [(String::new(), Line::default())].into(),
-        }));
+        let board =
+            Arc::new(Mutex::new(Dispatcher { last_id: 0, lines: [(String::new(), Line::default())].into() }));
         tokio::spawn(route(from_browser, board.clone()));
         Self { outgoing, board }
     }
@@ -114,7 +112,7 @@ impl DevTools {
     }
 }
 
-async fn route(from_browser: ChildStdout, board: Arc<Mutex<Switchboard>>) {
+async fn route(from_browser: ChildStdout, board: Arc<Mutex<Dispatcher>>) {
     let mut messages = BufReader::with_capacity(1 << 16, from_browser).split(0);
     while let Ok(Some(bytes)) = messages.next_segment().await {
         let Some(message) = parse(&bytes) else { continue };

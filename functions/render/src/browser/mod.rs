@@ -1,4 +1,4 @@
-//! A Chromium process that can reach the network only through a door of the egress guard.
+//! A Chromium process that can reach the network only through a SOCKS proxy of the egress guard.
 
 mod devtools;
 
@@ -7,8 +7,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 pub use devtools::{DevTools, Event, Fault, Session, call_of};
-use fetchonce_shared::egress::{Door, USER_AGENT};
-use fetchonce_shared::work::{Failure, Reason};
+use fetchonce_shared::model::{Failure, Reason};
+use fetchonce_shared::net::egress::{SocksProxy, USER_AGENT};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, ChildStderr, Command};
@@ -68,7 +68,7 @@ pub struct Browser {
     pub home: PathBuf,
     keeper: Child,
     /// Chromium makes a few requests of its own, outside any visit's context. They end here.
-    _shut: Door,
+    _refusing: SocksProxy,
 }
 
 impl Launcher {
@@ -81,11 +81,12 @@ impl Launcher {
     }
 
     async fn start(&self, further_flags: &[String]) -> anyhow::Result<Browser> {
-        let (shut, home) = (Door::shut()?, tempfile::Builder::new().prefix("fetchonce-").tempdir()?);
+        let (refusing, home) =
+            (SocksProxy::refusing()?, tempfile::Builder::new().prefix("fetchonce-").tempdir()?);
         let mut command = isolated("/bin/sh", home.path());
         command.args(["-c", include_str!("keeper.sh"), "fetchonce-browser"]).arg(&self.program).args(FLAGS);
         command.arg(format!("--user-data-dir={}/profile", home.path().display()));
-        command.args([proxy_flag(&shut), format!("--user-agent={}", user_agent())]);
+        command.args([proxy_flag(&refusing), format!("--user-agent={}", user_agent())]);
         let on_lambda = std::env::var_os("AWS_LAMBDA_RUNTIME_API").is_some();
         command
             .args((on_lambda || is_root()).then_some("--no-sandbox"))
@@ -102,7 +103,7 @@ impl Launcher {
             devtools: DevTools::new(to_browser, from_browser),
             home: home.keep(),
             keeper,
-            _shut: shut,
+            _refusing: refusing,
         };
         if timeout(TO_START, browser.answers()).await.unwrap_or(false) {
             return Ok(browser);
@@ -127,8 +128,8 @@ pub fn isolated(program: impl AsRef<std::ffi::OsStr>, home: &Path) -> Command {
     command
 }
 
-pub fn proxy_flag(door: &Door) -> String {
-    format!("--proxy-server=socks5://127.0.0.1:{}", door.port)
+pub fn proxy_flag(socks: &SocksProxy) -> String {
+    format!("--proxy-server=socks5://127.0.0.1:{}", socks.port)
 }
 
 /// As search engines' renderers put it: who we are, and what scripts can count on.

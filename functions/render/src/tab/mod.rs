@@ -11,10 +11,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use fetchonce_shared::egress::Door;
-use fetchonce_shared::fetch::MAX_PAGE;
-use fetchonce_shared::rendering::{Capture, INCLUDED, Order, Taken, View};
-use fetchonce_shared::work::{Failure, MAX_DEPTH, Media};
+use fetchonce_shared::model::View;
+use fetchonce_shared::model::{Failure, MAX_DEPTH, Media};
+use fetchonce_shared::net::egress::SocksProxy;
+use fetchonce_shared::net::fetch::MAX_PAGE;
+use fetchonce_shared::net::rendering::{Capture, INCLUDED, RenderRequest, Taken};
 pub use requests::relay;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -22,7 +23,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use watcher::{Progress, Watcher};
 
-use crate::Surroundings;
+use crate::Resources;
 use crate::browser::{Browser, Fault, Session, call_of};
 
 /// Left at the end, to give back the views that were taken in time.
@@ -51,8 +52,8 @@ enum World {
 struct Tab<'a> {
     page: Session,
     frame: Value,
-    door: &'a Door,
-    order: &'a Order,
+    socks: &'a SocksProxy,
+    request: &'a RenderRequest,
     progress: watch::Receiver<Progress>,
     deadline: Instant,
 }
@@ -62,7 +63,7 @@ struct Context {
     browser: Arc<Browser>,
     id: Value,
     page: Option<Session>,
-    door: Door,
+    socks: SocksProxy,
 }
 
 impl Drop for Context {
@@ -76,44 +77,46 @@ impl Drop for Context {
 }
 
 impl Context {
-    async fn open(browser: Arc<Browser>, door: Door) -> Result<Self, Fault> {
-        let proxied = json!({"proxyServer": format!("socks5://127.0.0.1:{}", door.port), "proxyBypassList": "<-loopback>"});
+    async fn open(browser: Arc<Browser>, socks: SocksProxy) -> Result<Self, Fault> {
+        let proxied = json!({"proxyServer": format!("socks5://127.0.0.1:{}", socks.port), "proxyBypassList": "<-loopback>"});
         let id =
             browser.devtools.root().call("Target.createBrowserContext", proxied).await?["browserContextId"]
                 .take();
-        Ok(Self { browser, id, page: None, door })
+        Ok(Self { browser, id, page: None, socks })
     }
 }
 
 pub async fn visit(
     browser: Arc<Browser>,
-    surroundings: &Arc<Surroundings>,
-    order: &Arc<Order>,
+    resources: &Arc<Resources>,
+    request: &Arc<RenderRequest>,
     deadline: Instant,
 ) -> Result<Capture, Failure> {
-    let (root, door) = (
+    let (root, socks) = (
         browser.devtools.root(),
-        surroundings.fetcher.egress(&order.manners)?.door().map_err(|_| Failure::internal())?,
+        resources.fetcher.egress(&request.policy)?.socks().map_err(|_| Failure::internal())?,
     );
     // In a task, so that a visit that is dropped just now still closes the context.
-    let mut context = tokio::spawn(Context::open(browser, door)).await.map_err(|_| Failure::internal())??;
+    let mut context =
+        tokio::spawn(Context::open(browser, socks)).await.map_err(|_| Failure::internal())??;
     root.send("Browser.setDownloadBehavior", json!({"behavior": "deny", "browserContextId": context.id}));
-    let (width, height) = (order.work.screenshot.viewport_width.0, order.work.screenshot.viewport_height.0);
+    let (width, height) = (request.visit.screen.viewport_width.0, request.visit.screen.viewport_height.0);
     let target = json!({"url": "about:blank", "browserContextId": context.id, "width": width, "height": height, "newWindow": true});
     let frame = root.call("Target.createTarget", target).await?["targetId"].take();
     let attached = root.call("Target.attachToTarget", json!({"targetId": frame, "flatten": true})).await?;
     let (page, events) = context.browser.devtools.listen(attached["sessionId"].as_str().unwrap_or_default());
     context.page = Some(page.clone());
 
-    let (watcher, progress) = Watcher::new(page.clone(), frame.clone(), surroundings.clone(), order.clone());
+    let (watcher, progress) = Watcher::new(page.clone(), frame.clone(), resources.clone(), request.clone());
     let _watching = AbortOnDropHandle::new(tokio::spawn(watcher.run(events)));
-    let mut tab = Tab { page, frame, door: &context.door, order, progress, deadline: deadline - TO_ANSWER };
-    tab.open(surroundings);
+    let mut tab =
+        Tab { page, frame, socks: &context.socks, request, progress, deadline: deadline - TO_ANSWER };
+    tab.open(resources);
     tab.load().await?;
-    tab.tidy(surroundings).await?;
+    tab.apply_page_options(resources).await?;
 
     let mut views = std::collections::BTreeMap::new();
-    for view in order.wanted.iter().copied() {
+    for view in request.wanted.iter().copied() {
         let taken =
             timeout_at(tab.deadline, tab.take(view)).await.unwrap_or_else(|_| Err(Failure::timeout()));
         views.insert(view, taken.map(Taken));
@@ -123,12 +126,12 @@ pub async fn visit(
 }
 
 impl Tab<'_> {
-    fn open(&self, surroundings: &Surroundings) {
-        let (page, work, shot) = (&self.page, &self.order.work, &self.order.work.screenshot);
+    fn open(&self, resources: &Resources) {
+        let (page, visit) = (&self.page, &self.request.visit);
         page.send("Page.enable", json!({}));
         let watch = call_of(
             include_str!("../scripts/watch.js"),
-            &json!({"picturesAreOff": requests::is_text_only(self.order)}),
+            &json!({"picturesAreOff": requests::is_text_only(self.request)}),
         );
         page.send("Page.addScriptToEvaluateOnNewDocument", json!({"source": watch}));
         page.send(
@@ -136,36 +139,39 @@ impl Tab<'_> {
             json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 0}),
         );
         page.send("Network.setBypassServiceWorker", json!({"bypass": true}));
-        page.send("Fetch.enable", json!({"patterns": requests::patterns(surroundings, self.order)}));
-        if self.order.wanted.contains(&View::Console) {
+        page.send("Fetch.enable", json!({"patterns": requests::patterns(resources, self.request)}));
+        if self.request.wanted.contains(&View::Console) {
             page.send("Runtime.enable", json!({}));
         }
-        self.resize(shot.viewport_width.0, shot.viewport_height.0);
+        self.resize(visit.screen.viewport_width.0, visit.screen.viewport_height.0);
         self.emulate(Media::Screen);
-        page.send("Page.navigate", json!({"url": work.url}));
+        page.send("Page.navigate", json!({"url": visit.url}));
     }
 
     fn resize(&self, width: u32, height: u32) {
-        let scale = self.order.work.screenshot.device_scale_factor;
+        let scale = self.request.visit.screen.device_scale_factor;
         let screen = json!({"width": width, "height": height, "deviceScaleFactor": scale, "mobile": false});
         self.page.send("Emulation.setDeviceMetricsOverride", screen);
     }
 
     fn emulate(&self, media: Media) {
         let scheme =
-            if self.order.work.screenshot.dark_mode && media == Media::Screen { "dark" } else { "light" };
+            if self.request.visit.screen.dark_mode && media == Media::Screen { "dark" } else { "light" };
         let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
         self.page.send("Emulation.setEmulatedMedia", json!({"media": media, "features": features}));
     }
 
-    async fn tidy(&mut self, surroundings: &Surroundings) -> Result<(), Failure> {
-        let options = &self.order.work.page;
+    async fn apply_page_options(&mut self, resources: &Resources) -> Result<(), Failure> {
+        let options = &self.request.visit.page;
         let mut removals = options.removals();
         if options.block_ads {
-            removals.extend(surroundings.ads.slots(self.order.work.url.as_str()));
+            removals.extend(resources.ads.slots(self.request.visit.url.as_str()));
         }
-        let inclusions =
-            if self.order.wanted.contains(&View::Flattened) { options.inclusions() } else { Vec::new() };
+        let inclusions = if self.request.wanted.contains(&View::Flattened) {
+            self.request.content.inclusions()
+        } else {
+            Vec::new()
+        };
         if !removals.is_empty() || !inclusions.is_empty() {
             let choices = json!({
                 "removals": removals,
@@ -174,7 +180,7 @@ impl Tab<'_> {
                 "banners": options.block_cookie_banners,
                 "popups": options.block_popups,
             });
-            self.run(World::Apart, include_str!("../scripts/tidy.js"), choices).await?;
+            self.run(World::Apart, include_str!("../scripts/apply-page-options.js"), choices).await?;
         }
         Ok(())
     }
@@ -184,11 +190,11 @@ impl Tab<'_> {
             + (document.documentElement?.outerHTML ?? '')).toWellFormed()";
         let text = match view {
             View::Flattened => {
-                let options = &self.order.work.page;
+                let options = &self.request.visit.page;
                 let choices = json!({
                     "deepest": MAX_DEPTH,
                     "removals": options.removals(),
-                    "inclusions": options.inclusions(),
+                    "inclusions": self.request.content.inclusions(),
                     "included": INCLUDED,
                     "recycles": RECYCLES,
                 });
@@ -196,7 +202,7 @@ impl Tab<'_> {
             }
             View::Html => self.run(World::Apart, HTML, Value::Null).await?,
             View::Globals => self
-                .run(World::Page, include_str!("../scripts/globals.js"), json!(self.order.globals))
+                .run(World::Page, include_str!("../scripts/globals.js"), json!(self.request.globals))
                 .await?
                 .to_string()
                 .into(),

@@ -1,5 +1,5 @@
 use bytes::Bytes;
-use fetchonce_shared::work::{Failure, Media, Paper};
+use fetchonce_shared::model::{Failure, Media, Paper};
 use serde_json::json;
 
 use super::{Tab, World, file_in};
@@ -11,7 +11,7 @@ const TALLEST_SHEET: f64 = 900.0;
 
 impl Tab<'_> {
     pub(super) async fn print(&mut self) -> Result<Bytes, Failure> {
-        let (options, shot) = (&self.order.work.pdf, &self.order.work.screenshot);
+        let (options, screen) = (&self.request.pdf, &self.request.visit.screen);
         let (short, long) = match options.paper_size {
             Paper::A3 => (297.0, 420.0),
             Paper::A4 => (210.0, 297.0),
@@ -30,8 +30,11 @@ impl Tab<'_> {
             self.resize(inner(width), inner(height));
         }
         let paper = json!({"margin": margin, "unbroken": options.single_page});
-        let pixels =
-            self.run(World::Apart, include_str!("../scripts/paper.js"), paper).await?.as_f64().unwrap_or(0.0);
+        let pixels = self
+            .run(World::Apart, include_str!("../scripts/prepare-pdf.js"), paper)
+            .await?
+            .as_f64()
+            .unwrap_or(0.0);
         if options.single_page {
             height = (pixels * 1.01 * scale / PIXELS_AN_INCH + 2.0 * margin + 0.1).min(TALLEST_SHEET);
         }
@@ -43,7 +46,7 @@ impl Tab<'_> {
         // A screenshot may follow.
         self.emulate(Media::Screen);
         if options.single_page {
-            self.resize(shot.viewport_width.0, shot.viewport_height.0);
+            self.resize(screen.viewport_width.0, screen.viewport_height.0);
         }
         file_in(&printed)
     }

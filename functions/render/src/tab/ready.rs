@@ -3,8 +3,9 @@
 
 use std::time::Duration;
 
-use fetchonce_shared::rendering::View;
-use fetchonce_shared::work::{Failure, Reason};
+use fetchonce_shared::model::{Failure, Reason};
+use fetchonce_shared::model::{ScreenshotOptions, View};
+use fetchonce_shared::net::rendering::RenderRequest;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -24,9 +25,9 @@ const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 impl Tab<'_> {
     pub(super) async fn load(&mut self) -> Result<(), Failure> {
-        let (work, wanted) = (&self.order.work, &self.order.wanted);
+        let RenderRequest { visit, wanted, screenshot, .. } = self.request;
         self.parsed().await?;
-        if let Some(selector) = &work.page.wait_for_selector {
+        if let Some(selector) = &visit.page.wait_for_selector {
             let wait = json!({"selector": selector, "ms": SELECTOR_WAIT.as_millis()});
             if self.run(World::Page, include_str!("../scripts/wait-for.js"), wait).await? != true {
                 return Err(Failure::new(
@@ -36,12 +37,19 @@ impl Tab<'_> {
             }
         }
         self.settle(TIMERS).await?;
-        let is_whole = wanted.contains(&View::Screenshot)
-            && (work.screenshot.full_page || work.screenshot.selector.is_some());
+        let is_whole =
+            wanted.contains(&View::Screenshot) && (screenshot.full_page || screenshot.selector.is_some());
         let has_pictures = is_whole || wanted.contains(&View::Pdf);
         if has_pictures || wanted.contains(&View::Flattened) {
+            // A screenshot that is cut short must not cut short what else is taken.
+            let is_alone = !wanted.contains(&View::Pdf) && !wanted.contains(&View::Flattened);
+            let height = if is_alone {
+                screenshot.full_page_max_height
+            } else {
+                ScreenshotOptions::default().full_page_max_height
+            };
             let reach = json!({
-                "height": work.screenshot.full_page_max_height,
+                "height": height,
                 "lazyKinds": if has_pictures { "*" } else { "iframe" },
                 "recycles": wanted.contains(&View::Flattened).then_some(RECYCLES),
             });
@@ -49,7 +57,7 @@ impl Tab<'_> {
                 self.settle([TIMERS[0] / 4; 2]).await?;
             }
         }
-        sleep(Duration::from_millis(work.page.delay.0.into())).await;
+        sleep(Duration::from_millis(visit.page.delay.0.into())).await;
         self.parsed().await
     }
 
@@ -126,7 +134,7 @@ impl Tab<'_> {
             if self.progress.borrow().document.is_some_and(|(_, is_parsed)| is_parsed) {
                 return Ok(());
             }
-            self.door.hang_up();
+            self.socks.hang_up();
             patience = patience.min(PATIENCE[0] / 4);
         }
     }

@@ -1,17 +1,18 @@
-//! The requests that the browser pauses for us. The door guards every address; this adds the rules
+//! The requests that the browser pauses for us. The SOCKS proxy guards every address; this adds the rules
 //! for whole pages, the blocking of ads, and the responses that we already have.
 
 use std::sync::Arc;
 
 use data_encoding::BASE64;
-use fetchonce_shared::egress::Egress;
-use fetchonce_shared::fetch::{MAX_PAGE, MAX_REDIRECTS, Page, read_up_to};
-use fetchonce_shared::rendering::{Order, View};
-use fetchonce_shared::work::Failure;
+use fetchonce_shared::model::Failure;
+use fetchonce_shared::model::View;
+use fetchonce_shared::net::egress::Egress;
+use fetchonce_shared::net::fetch::{MAX_PAGE, MAX_REDIRECTS, Page, read_up_to};
+use fetchonce_shared::net::rendering::RenderRequest;
 use serde_json::{Value, json};
 use url::{Position, Url};
 
-use crate::Surroundings;
+use crate::Resources;
 use crate::browser::Session;
 
 /// The body that we hand over is whole and decompressed.
@@ -20,27 +21,27 @@ const OUTDATED_HEADERS: [&str; 4] =
 /// Stops these loads inside the page, at no cost, when nothing is to be seen.
 const TEXT_ONLY: &str = "img-src data:; media-src data:; font-src data:";
 
-pub fn is_text_only(order: &Order) -> bool {
-    order.wanted == [View::Flattened]
+pub fn is_text_only(render: &RenderRequest) -> bool {
+    render.wanted == [View::Flattened]
 }
 
-pub fn patterns(surroundings: &Surroundings, order: &Order) -> Vec<Value> {
-    let relayed = surroundings.relays_https.then(|| json!({"urlPattern": "https://*"}));
-    let all = order.work.page.block_ads.then(|| json!({"urlPattern": "*"}));
+pub fn patterns(resources: &Resources, render: &RenderRequest) -> Vec<Value> {
+    let relayed = resources.relays_https.then(|| json!({"urlPattern": "https://*"}));
+    let all = render.visit.page.block_ads.then(|| json!({"urlPattern": "*"}));
     relayed.into_iter().chain(all).chain([json!({"resourceType": "Document"})]).collect()
 }
 
 pub struct Requests {
     page: Session,
-    surroundings: Arc<Surroundings>,
-    order: Arc<Order>,
+    resources: Arc<Resources>,
+    render: Arc<RenderRequest>,
     /// How many requests the main frame has made.
     hops: usize,
 }
 
 impl Requests {
-    pub fn new(page: Session, surroundings: Arc<Surroundings>, order: Arc<Order>) -> Self {
-        Self { page, surroundings, order, hops: 0 }
+    pub fn new(page: Session, resources: Arc<Resources>, render: Arc<RenderRequest>) -> Self {
+        Self { page, resources, render, hops: 0 }
     }
 
     /// Fails, and leaves the request paused, if the main frame may not go there.
@@ -49,8 +50,8 @@ impl Requests {
         paused: Value,
         is_main: bool,
     ) -> impl Future<Output = Result<(), Failure>> + use<> {
-        let (page, surroundings, order, hop) =
-            (self.page.clone(), self.surroundings.clone(), self.order.clone(), self.hops);
+        let (page, resources, render, hop) =
+            (self.page.clone(), self.resources.clone(), self.render.clone(), self.hops);
         self.hops += usize::from(is_main);
         async move {
             let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
@@ -58,31 +59,31 @@ impl Requests {
             let url = Url::parse(&text(&request["url"])).map_err(|_| Failure::unreachable());
             if is_main {
                 let url = url.as_ref().map_err(Failure::clone)?;
-                if let Some(known) = order
+                if let Some(known) = render
                     .fetched
                     .get(hop)
                     .filter(|known| known.url[..Position::AfterQuery] == url[..Position::AfterQuery])
                 {
-                    fulfil(&page, id, known, is_text_only(&order).then_some(TEXT_ONLY));
+                    fulfil(&page, id, known, is_text_only(&render).then_some(TEXT_ONLY));
                     return Ok(());
                 }
                 if hop > MAX_REDIRECTS {
                     return Err(Failure::unreachable());
                 }
-                surroundings.fetcher.permit(&order.manners, url).await?;
+                resources.fetcher.permit(&render.policy, url).await?;
             }
             let is_ad = || {
-                surroundings.ads.blocks(
+                resources.ads.blocks(
                     &text(&request["url"]),
-                    order.work.url.as_str(),
+                    render.visit.url.as_str(),
                     &text(&paused["resourceType"]),
                     &text(&request["method"]),
                 )
             };
-            if !is_main && order.work.page.block_ads && is_ad() {
+            if !is_main && render.visit.page.block_ads && is_ad() {
                 page.send("Fetch.failRequest", json!({"requestId": id, "errorReason": "BlockedByClient"}));
-            } else if surroundings.relays_https && url.is_ok_and(|url| url.scheme() == "https") {
-                relay(&page, surroundings.fetcher.egress(&order.manners)?, &paused).await;
+            } else if resources.relays_https && url.is_ok_and(|url| url.scheme() == "https") {
+                relay(&page, resources.fetcher.egress(&render.policy)?, &paused).await;
             } else {
                 page.send("Fetch.continueRequest", json!({"requestId": id}));
             }

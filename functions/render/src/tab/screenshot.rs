@@ -1,5 +1,5 @@
 use bytes::Bytes;
-use fetchonce_shared::work::{Failure, ImageFormat, Reason};
+use fetchonce_shared::model::{Failure, ImageFormat, Reason};
 use serde_json::{Value, json};
 
 use super::{Tab, World, file_in};
@@ -9,7 +9,7 @@ const MOST_PIXELS: f64 = 170e6;
 
 impl Tab<'_> {
     pub(super) async fn screenshot(&mut self) -> Result<Bytes, Failure> {
-        let options = &self.order.work.screenshot;
+        let (options, screen) = (&self.request.screenshot, &self.request.visit.screen);
         let hidden = options.hide_selectors.0.iter().map(|selector| {
             format!("{} {{ visibility: hidden !important; opacity: 0 !important }}\n", selector.0)
         });
@@ -17,7 +17,7 @@ impl Tab<'_> {
         let subject = self
             .run(
                 World::Page,
-                include_str!("../scripts/dress.js"),
+                include_str!("../scripts/prepare-screenshot.js"),
                 json!({"css": css, "selector": options.selector}),
             )
             .await?;
@@ -32,7 +32,7 @@ impl Tab<'_> {
             command["quality"] = options.quality.0.into();
         }
         let (view_width, view_height) =
-            (f64::from(options.viewport_width.0), f64::from(options.viewport_height.0));
+            (f64::from(screen.viewport_width.0), f64::from(screen.viewport_height.0));
         let number = |value: &Value| value.as_f64().unwrap_or(0.0);
         let [x, y, width, height] = if options.selector.is_some() {
             let area = ["x", "y", "width", "height"].map(|side| number(&subject[side]));
@@ -49,7 +49,7 @@ impl Tab<'_> {
         } else {
             return file_in(&self.page.call("Page.captureScreenshot", command).await?);
         };
-        let scale = options.device_scale_factor.0;
+        let scale = screen.device_scale_factor.0;
         let longest_side =
             (if options.format == ImageFormat::Webp { 16_383.0 } else { 65_500.0 } / scale).floor();
         let width = width.min(longest_side);

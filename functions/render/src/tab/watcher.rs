@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fetchonce_shared::egress::parse_address;
-use fetchonce_shared::rendering::Order;
-use fetchonce_shared::work::Failure;
+use fetchonce_shared::model::Failure;
+use fetchonce_shared::model::address::parse_address;
+use fetchonce_shared::net::rendering::RenderRequest;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -14,7 +14,7 @@ use url::Url;
 
 use super::console;
 use super::requests::Requests;
-use crate::Surroundings;
+use crate::Resources;
 use crate::browser::{Event, Session};
 
 /// The kinds of request that can change what a page shows. A stream or a beacon may never end.
@@ -47,11 +47,11 @@ impl Watcher {
     pub fn new(
         page: Session,
         frame: Value,
-        surroundings: Arc<Surroundings>,
-        order: Arc<Order>,
+        resources: Arc<Resources>,
+        request: Arc<RenderRequest>,
     ) -> (Self, watch::Receiver<Progress>) {
         let start = Progress {
-            url: order.work.url.clone(),
+            url: request.visit.url.clone(),
             document: None,
             open: HashMap::new(),
             activity: 0,
@@ -59,7 +59,7 @@ impl Watcher {
             failure: None,
         };
         let (progress, watched) = watch::channel(start);
-        let requests = Requests::new(page.clone(), surroundings, order);
+        let requests = Requests::new(page.clone(), resources, request);
         (Self { page, frame, requests, progress, arriving: None, current: None }, watched)
     }
 

@@ -17,7 +17,7 @@ pub use dynamodb::DynamoTable;
 pub use s3::S3Blobs;
 pub use sqs::SqsQueue;
 
-use super::Unavailable;
+use super::Error;
 
 /// The SDK's settings from the environment, with a timeout on every call.
 pub async fn config(endpoint: Option<&str>) -> SdkConfig {
@@ -46,6 +46,6 @@ pub fn describe(error: impl std::error::Error + Send + Sync + 'static) -> String
     format!("{:#}", anyhow::Error::new(error))
 }
 
-pub fn unavailable(error: impl std::error::Error + Send + Sync + 'static) -> Unavailable {
-    Unavailable(describe(error))
+pub fn unavailable(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::Unavailable(describe(error))
 }

@@ -8,7 +8,8 @@ use aws_sdk_s3::{Client, config};
 use bytes::Bytes;
 
 use super::{timeouts, unavailable};
-use crate::backend::{Blobs, Unavailable};
+use crate::Error;
+use crate::backend::Blobs;
 use crate::clock::Timestamp;
 
 const ATTEMPT: Duration = Duration::from_secs(6);
@@ -29,7 +30,7 @@ impl S3Blobs {
     }
 
     /// A link that lets its holder write this one object, for a while.
-    pub async fn upload_url(&self, key: &str, life: Duration) -> Result<String, Unavailable> {
+    pub async fn upload_url(&self, key: &str, life: Duration) -> Result<String, Error> {
         let signing = PresigningConfig::expires_in(life).map_err(unavailable)?;
         let signed = self.client.put_object().bucket(&self.bucket).key(key).presigned(signing).await;
         Ok(signed.map_err(unavailable)?.uri().to_owned())
@@ -39,12 +40,12 @@ impl S3Blobs {
 #[async_trait]
 impl Blobs for S3Blobs {
     /// The bucket's lifecycle rule does the expiring.
-    async fn put(&self, key: &str, bytes: Bytes, _expires: Timestamp) -> Result<(), Unavailable> {
+    async fn put(&self, key: &str, bytes: Bytes, _expires: Timestamp) -> Result<(), Error> {
         let call = self.client.put_object().bucket(&self.bucket).key(key).body(bytes.into());
         call.send().await.map(drop).map_err(unavailable)
     }
 
-    async fn get(&self, key: &str) -> Result<Option<Bytes>, Unavailable> {
+    async fn get(&self, key: &str) -> Result<Option<Bytes>, Error> {
         let object = match self.client.get_object().bucket(&self.bucket).key(key).send().await {
             Ok(object) => object,
             Err(error) if error.as_service_error().is_some_and(GetObjectError::is_no_such_key) => {

@@ -3,7 +3,8 @@ use aws_config::SdkConfig;
 use aws_sdk_sqs::Client;
 
 use super::unavailable;
-use crate::backend::{Letter, Queue, Unavailable};
+use crate::Error;
+use crate::backend::{Message, Queue};
 
 const LONGEST_DELAY_SECONDS: u128 = 900;
 
@@ -20,11 +21,11 @@ impl SqsQueue {
 
 #[async_trait]
 impl Queue for SqsQueue {
-    async fn send(&self, letter: Letter) -> Result<(), Unavailable> {
-        let delay = letter.delay.as_millis().div_ceil(1000).min(LONGEST_DELAY_SECONDS);
-        let call = self.client.send_message().queue_url(&self.url).message_body(letter.body);
+    async fn send(&self, message: Message) -> Result<(), Error> {
+        let delay = message.delay.as_millis().div_ceil(1000).min(LONGEST_DELAY_SECONDS);
+        let call = self.client.send_message().queue_url(&self.url).message_body(message.body);
         // On a standard queue, a group makes SQS fair between tenants.
-        let call = call.delay_seconds(delay as i32).message_group_id(letter.tenant);
+        let call = call.delay_seconds(delay as i32).message_group_id(message.tenant);
         call.send().await.map(drop).map_err(unavailable)
     }
 }

@@ -3,12 +3,16 @@ use bytes::Bytes;
 use rusqlite::OptionalExtension;
 
 use super::database::{Database, Synced};
-use crate::backend::{Blobs, Unavailable};
+use crate::Error;
+use crate::backend::{Blobs, TableError};
 use crate::clock::Timestamp;
+
+/// Up to this many bytes are read sooner than another thread could be woken.
+const SMALL: i64 = 64 * 1024;
 
 #[async_trait]
 impl Blobs for Database {
-    async fn put(&self, key: &str, bytes: Bytes, expires: Timestamp) -> Result<(), Unavailable> {
+    async fn put(&self, key: &str, bytes: Bytes, expires: Timestamp) -> Result<(), Error> {
         let key = key.to_owned();
         // A blob counts for nothing until a row names it, and that row is synced.
         let written = self.write(Synced::WithTheNext, move |db| {
@@ -16,14 +20,28 @@ impl Blobs for Database {
                 db.prepare_cached("REPLACE INTO blobs (key, expires, bytes) VALUES (?, ?, ?)")?;
             insert.execute((key, expires.as_second(), &*bytes)).map(|_| true)
         });
-        written.await.map(drop).map_err(|error| Unavailable(error.to_string()))
+        written.await.map(drop).map_err(|error| Error::Unavailable(error.to_string()))
     }
 
-    async fn get(&self, key: &str) -> Result<Option<Bytes>, Unavailable> {
-        let found = self.read(|db| {
-            let mut select = db.prepare_cached("SELECT bytes FROM blobs WHERE key = ?")?;
-            select.query_row([key], |row| row.get::<_, Vec<u8>>(0).map(Bytes::from)).optional()
+    async fn get(&self, key: &str) -> Result<Option<Bytes>, Error> {
+        let unavailable = |error: TableError| Error::Unavailable(error.to_string());
+        let small = self.read(|db| {
+            let mut select =
+                db.prepare_cached("SELECT iif(length(bytes) <= ?, bytes, NULL) FROM blobs WHERE key = ?")?;
+            select.query_row((SMALL, key), |row| row.get::<_, Option<Vec<u8>>>(0)).optional()
         });
-        found.map_err(|error| Unavailable(error.to_string()))
+        let bytes = match small.map_err(unavailable)? {
+            Some(None) => {
+                let key = key.to_owned();
+                let read = self.read_blocking(move |db| {
+                    db.prepare_cached("SELECT bytes FROM blobs WHERE key = ?")?
+                        .query_row([key], |row| row.get(0))
+                        .optional()
+                });
+                read.await.map_err(unavailable)?
+            }
+            small => small.flatten(),
+        };
+        Ok(bytes.map(Bytes::from))
     }
 }

@@ -2,12 +2,12 @@
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, mpsc};
+use std::sync::{Mutex, MutexGuard, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::backend::TableError;
 use crate::clock::Timestamp;
@@ -15,6 +15,8 @@ use crate::clock::Timestamp;
 const FORMAT: i32 = 1;
 const SCHEMA: &str = include_str!("schema.sql");
 const MAX_GROUP: usize = 512;
+/// Each needs a connection, with a cache of its own.
+const BLOCKING_READS: usize = 4;
 const PURGE_STEP: usize = 1000;
 
 #[derive(Debug, thiserror::Error)]
@@ -49,6 +51,7 @@ struct Task {
 pub struct Database {
     path: PathBuf,
     readers: Mutex<Vec<Connection>>,
+    blocking_reads: Semaphore,
     changes: Option<mpsc::Sender<Task>>,
     writer: Option<JoinHandle<()>>,
     /// The system lets go of this lock however the process ends.
@@ -91,6 +94,7 @@ impl Database {
         Ok(Self {
             path,
             readers: Mutex::default(),
+            blocking_reads: Semaphore::new(BLOCKING_READS),
             changes: Some(changes),
             writer: Some(writer),
             _lock: lock,
@@ -102,11 +106,32 @@ impl Database {
         &self,
         read: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, TableError> {
-        let idle = self.readers.lock().expect("nothing panics under this lock").pop();
-        let connection = idle.map_or_else(|| self.new_reader(), Ok).map_err(broken)?;
+        let connection = self.take_reader()?;
         let value = read(&connection).map_err(broken);
-        self.readers.lock().expect("nothing panics under this lock").push(connection);
+        self.idle_readers().push(connection);
         value
+    }
+
+    /// For a read that would hold up the other tasks on its thread.
+    pub(super) async fn read_blocking<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, TableError> {
+        let _permit = self.blocking_reads.acquire().await;
+        let connection = self.take_reader()?;
+        let task = tokio::task::spawn_blocking(move || (read(&connection), connection));
+        let (value, connection) = task.await.map_err(|error| TableError::Broken(error.to_string()))?;
+        self.idle_readers().push(connection);
+        value.map_err(broken)
+    }
+
+    fn idle_readers(&self) -> MutexGuard<'_, Vec<Connection>> {
+        self.readers.lock().expect("nothing panics under this lock")
+    }
+
+    fn take_reader(&self) -> Result<Connection, TableError> {
+        let idle = self.idle_readers().pop();
+        idle.map_or_else(|| self.new_reader(), Ok).map_err(broken)
     }
 
     fn new_reader(&self) -> rusqlite::Result<Connection> {

@@ -3,9 +3,9 @@
 mod blobs;
 mod database;
 mod queue;
+mod scheduler;
 mod table;
-mod turns;
 
 pub use database::{Database, OpenError};
-pub use queue::{Inbox, LocalQueue};
-pub use turns::Lanes;
+pub use queue::{LocalQueue, LocalReceiver};
+pub use scheduler::ConcurrencyLimits;

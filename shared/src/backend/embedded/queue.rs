@@ -10,39 +10,40 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::turns::{Lanes, Turns};
-use crate::backend::{Consumer, Letter, Queue, Unavailable};
+use super::scheduler::{ConcurrencyLimits, FairScheduler};
+use crate::Error;
+use crate::backend::{Consumer, Message, Queue};
 
-pub struct LocalQueue(mpsc::UnboundedSender<Letter>);
+pub struct LocalQueue(mpsc::UnboundedSender<Message>);
 
 /// The receiving end of a [`LocalQueue`].
-pub struct Inbox(mpsc::UnboundedReceiver<Letter>);
+pub struct LocalReceiver(mpsc::UnboundedReceiver<Message>);
 
 impl LocalQueue {
-    pub fn new() -> (Self, Inbox) {
+    pub fn new() -> (Self, LocalReceiver) {
         let (sender, receiver) = mpsc::unbounded_channel();
-        (Self(sender), Inbox(receiver))
+        (Self(sender), LocalReceiver(receiver))
     }
 }
 
 #[async_trait]
 impl Queue for LocalQueue {
-    async fn send(&self, letter: Letter) -> Result<(), Unavailable> {
-        self.0.send(letter).map_err(|_| Unavailable("the server is stopping".into()))
+    async fn send(&self, message: Message) -> Result<(), Error> {
+        self.0.send(message).map_err(|_| Error::Stopped("the server is stopping"))
     }
 }
 
-impl Inbox {
-    /// Feeds `consumer` until `stop` is cancelled, and then waits for the letters in hand, which
-    /// `halt` cuts short. A letter that fails is left to the sweep.
+impl LocalReceiver {
+    /// Feeds `consumer` until `stop` is cancelled, and then waits for the messages in hand, which
+    /// `halt` cuts short. A message that fails is left to the sweep.
     pub async fn serve(
         mut self,
         consumer: Arc<dyn Consumer>,
-        lanes: Lanes,
+        limits: ConcurrencyLimits,
         stop: CancellationToken,
         halt: CancellationToken,
     ) {
-        let (mut turns, mut in_hand) = (Turns::new(lanes), HashMap::new());
+        let (mut scheduler, mut in_hand) = (FairScheduler::new(limits), HashMap::new());
         let (mut tasks, mut delayed) = (JoinSet::new(), JoinSet::new());
         loop {
             let ready = tokio::select! {
@@ -50,22 +51,22 @@ impl Inbox {
                 () = stop.cancelled() => break,
                 Some(ended) = tasks.join_next_with_id() => {
                     let id = ended.map_or_else(|panic| panic.id(), |(id, ())| id);
-                    in_hand.remove(&id).map(|letter| turns.leave(&letter)).unwrap_or_default()
+                    in_hand.remove(&id).map(|message| scheduler.leave(&message)).unwrap_or_default()
                 }
-                Some(Ok(letter)) = delayed.join_next() => Vec::from_iter(turns.join(letter)),
-                letter = self.0.recv() => match letter {
+                Some(Ok(message)) = delayed.join_next() => Vec::from_iter(scheduler.join(message)),
+                message = self.0.recv() => match message {
                     None => break,
-                    Some(letter) if letter.delay.is_zero() => Vec::from_iter(turns.join(letter)),
-                    Some(letter) => {
-                        delayed.spawn(sleep(letter.delay).map(|()| letter));
+                    Some(message) if message.delay.is_zero() => Vec::from_iter(scheduler.join(message)),
+                    Some(message) => {
+                        delayed.spawn(sleep(message.delay).map(|()| message));
                         continue;
                     }
                 },
             };
-            for mut letter in ready {
+            for mut message in ready {
                 let task =
-                    tasks.spawn(handle(consumer.clone(), std::mem::take(&mut letter.body), halt.clone()));
-                in_hand.insert(task.id(), letter);
+                    tasks.spawn(handle(consumer.clone(), std::mem::take(&mut message.body), halt.clone()));
+                in_hand.insert(task.id(), message);
             }
         }
         while tasks.join_next().await.is_some() {}

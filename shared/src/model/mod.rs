@@ -1,0 +1,38 @@
+//! What a caller can ask for, and what can come of it. It knows no wire and no storage.
+
+pub mod address;
+mod content;
+mod failure;
+mod field;
+mod operations;
+mod param;
+mod read;
+mod schema;
+mod selector;
+mod spec;
+mod visit;
+mod work;
+
+use std::collections::BTreeMap;
+
+pub use content::{Content, ContentOptions};
+pub use failure::{Failure, Reason};
+pub use field::{Field, Fields, Invalid};
+pub use operations::*;
+pub use param::{Decimal, Param, Text, Whole, described};
+pub use selector::{LiveSelector, Selector, Selectors};
+use serde::{Deserialize, Serialize};
+pub use spec::{Category, FileType, Format, Need, Options, Parameters, Spec, View};
+pub use visit::{PageOptions, Render, Screen, Visit};
+pub use work::{EXTRA_TIME, Work};
+
+/// How deeply a page's elements may nest.
+pub const MAX_DEPTH: usize = 4096;
+
+/// A caller's own notes on a request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Labels(pub BTreeMap<String, String>);
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,161 @@
+//! Fetching a page over HTTP, hop by hop, through the egress guard.
+
+mod http;
+mod page;
+mod robots;
+mod rules;
+
+use std::time::Duration;
+
+use crate::ids::OrgId;
+use crate::model::{Failure, Reason};
+use crate::net::egress::Egress;
+use crate::semaphore::KeyedSemaphore;
+use crate::settings::Settings;
+use bytes::Bytes;
+pub use http::read_up_to;
+pub use page::Page;
+use reqwest::cookie::{CookieStore, Jar};
+use reqwest::header::{ACCEPT, ACCEPT_LANGUAGE, COOKIE, HeaderMap, HeaderValue, SET_COOKIE};
+use reqwest::{Response, StatusCode};
+use robots::Robots;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::timeout;
+use url::Url;
+
+pub const MAX_PAGE: usize = 25 * 1024 * 1024;
+/// As many as browsers follow.
+pub const MAX_REDIRECTS: usize = 20;
+/// A download goes on past this size only with one of its organization's few turns.
+const LARGE_PAGE: usize = 2 * 1024 * 1024;
+const LARGE_PAGES_FOR_AN_ORG: u32 = 8;
+const LONGEST_ERROR: usize = 256 * 1024;
+const ERROR_PATIENCE: Duration = Duration::from_secs(1);
+/// What bot walls add to the answers that they give in a site's place.
+const CHALLENGE_HEADERS: [&str; 3] = ["cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated"];
+
+/// For whom a visit is made, and how.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FetchPolicy {
+    pub org: OrgId,
+    pub obey_robots: bool,
+    pub residential: bool,
+}
+
+pub struct Fetcher {
+    direct: Egress,
+    residential: Option<Egress>,
+    robots: Robots,
+    large_pages: KeyedSemaphore,
+}
+
+/// The hops of one visit. They share cookies with each other, and with no other visit.
+pub struct FetchSession<'a> {
+    fetcher: &'a Fetcher,
+    policy: &'a FetchPolicy,
+    cookies: Jar,
+    /// The redirects so far.
+    pub hops: Vec<Page>,
+    large_turn: Option<OwnedSemaphorePermit>,
+}
+
+impl Fetcher {
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+        let (direct, residential) = (Egress::new(settings)?, Egress::residential(settings)?);
+        Ok(Self {
+            direct,
+            residential,
+            robots: Robots::new(),
+            large_pages: KeyedSemaphore::new(LARGE_PAGES_FOR_AN_ORG),
+        })
+    }
+
+    pub fn session<'a>(&'a self, policy: &'a FetchPolicy) -> FetchSession<'a> {
+        FetchSession { fetcher: self, policy, cookies: Jar::default(), hops: Vec::new(), large_turn: None }
+    }
+
+    pub fn egress(&self, policy: &FetchPolicy) -> Result<&Egress, Failure> {
+        let gone = || {
+            Failure::new(
+                Reason::Internal,
+                "The request needs FETCHONCE_RESIDENTIAL_PROXY, which is not set here.",
+            )
+        };
+        if policy.residential { self.residential.as_ref().ok_or_else(gone) } else { Ok(&self.direct) }
+    }
+
+    /// Whether a visit may go on to `url`, by the address rules and by robots.txt.
+    pub async fn permit(&self, policy: &FetchPolicy, url: &Url) -> Result<(), Failure> {
+        http::check(url)?;
+        if policy.obey_robots {
+            self.robots.check(self.egress(policy)?, &policy.org, url).await?;
+        }
+        Ok(())
+    }
+}
+
+impl FetchSession<'_> {
+    pub async fn fetch(&mut self, mut url: Url) -> Result<Page, Failure> {
+        loop {
+            let response = self.hop(&url).await?;
+            match http::redirect(&url, &response)? {
+                Some(next) => self.hops.push(Page::head(std::mem::replace(&mut url, next), &response)),
+                None => return self.page(url, response).await,
+            }
+        }
+    }
+
+    /// Follows a page that only forwards to `next`.
+    pub async fn forward(&mut self, from: &Page, next: Url) -> Result<Page, Failure> {
+        let cookies = from.headers.iter().filter(|(name, _)| name == "set-cookie").cloned();
+        let headers = cookies.chain([("location".into(), next.to_string())]).collect();
+        self.hops.push(Page { url: from.url.clone(), status: 302, headers, bytes: Bytes::new() });
+        self.fetch(next).await
+    }
+
+    async fn hop(&mut self, url: &Url) -> Result<Response, Failure> {
+        if self.hops.len() > MAX_REDIRECTS {
+            return Err(Failure::unreachable());
+        }
+        self.fetcher.permit(self.policy, url).await?;
+        let mut headers = HeaderMap::new();
+        headers.insert(ACCEPT, HeaderValue::from_static("text/html,application/xhtml+xml,*/*;q=0.8"));
+        headers.insert(ACCEPT_LANGUAGE, HeaderValue::from_static("en,*;q=0.5"));
+        headers.extend(self.cookies.cookies(url).map(|cookies| (COOKIE, cookies)));
+        let response = http::get(self.fetcher.egress(self.policy)?, url, headers).await?;
+        self.cookies.set_cookies(&mut response.headers().get_all(SET_COOKIE).iter(), url);
+        Ok(response)
+    }
+
+    async fn page(&mut self, url: Url, mut response: Response) -> Result<Page, Failure> {
+        let status = response.status();
+        let failed = |failure: Failure| failure.at(&url, status.as_u16());
+        if matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE) {
+            return Err(failed(Failure::not_found()));
+        }
+        let (head, mut bytes) = (Page::head(url.clone(), &response), Vec::new());
+        if CHALLENGE_HEADERS.iter().any(|name| response.headers().contains_key(*name)) {
+            return Err(failed(Failure::bot_challenge()));
+        }
+        if !status.is_success() {
+            // The start of the body tells a check for bots from an error, which it is in any case.
+            let _ = timeout(ERROR_PATIENCE, http::read_up_to(&mut response, &mut bytes, LONGEST_ERROR)).await;
+            return Ok(Page { bytes: bytes.into(), ..head });
+        }
+        if response.content_length().is_some_and(|length| length > MAX_PAGE as u64) {
+            return Err(failed(Failure::too_large()));
+        }
+        http::read_up_to(&mut response, &mut bytes, LARGE_PAGE).await.map_err(failed)?;
+        if bytes.len() > LARGE_PAGE {
+            if self.large_turn.is_none() {
+                self.large_turn = Some(self.fetcher.large_pages.acquire(self.policy.org.as_str(), 1).await);
+            }
+            http::read_up_to(&mut response, &mut bytes, MAX_PAGE).await.map_err(failed)?;
+        }
+        if bytes.len() > MAX_PAGE {
+            return Err(failed(Failure::too_large()));
+        }
+        Ok(Page { bytes: bytes.into(), ..head })
+    }
+}
