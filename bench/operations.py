@@ -10,7 +10,7 @@ from fake_model import FakeModel
 from rig import Caller, Rig, Rows, median_ms, megabytes, seconds
 from support import BINARY, OPERATOR, article
 
-OPERATIONS = "markdown meta html technologies keywords summarize extract console screenshot pdf scrape lighthouse"
+OPERATIONS = "markdown meta links html technologies keywords summarize extract console screenshot pdf scrape lighthouse"
 OPTIONS: dict[str, dict[str, object]] = {
     "extract": {"fields": [{"name": "kind"}]},
     "scrape": {"operations": "markdown,meta,screenshot"},

@@ -7,6 +7,7 @@ mod damage;
 mod duplicates;
 mod fetching;
 mod limits;
+mod links;
 mod program;
 mod refusals;
 mod releases;

@@ -5,6 +5,7 @@ mod extract;
 mod html;
 mod keywords;
 mod lighthouse;
+mod links;
 mod markdown;
 mod meta;
 mod pdf;
@@ -58,6 +59,7 @@ pub fn handler(take: &Take) -> Box<dyn Handler + '_> {
         Take::Keywords(_) => Box::new(keywords::Keywords),
         Take::Summarize(_) => Box::new(summarize::Summarize),
         Take::Extract((_, options)) => Box::new(extract::Extract(options.clone())),
+        Take::Links(()) => Box::new(links::Links),
     }
 }
 

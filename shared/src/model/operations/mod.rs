@@ -5,6 +5,7 @@ mod extract;
 mod html;
 mod keywords;
 mod lighthouse;
+mod links;
 mod markdown;
 mod meta;
 mod pdf;
@@ -113,6 +114,7 @@ operations!(
     Keywords in keywords,
     Summarize in summarize,
     Extract in extract,
+    Links in links,
 );
 
 impl Operation {
