@@ -9,7 +9,7 @@ use crate::clock::Timestamp;
 
 static STACK: OnceLock<String> = OnceLock::new();
 
-/// FairScheduler metrics on, with `stack` as a dimension of each. The local server leaves them off.
+/// Turns metrics on, with `stack` as a dimension of each. The local server leaves them off.
 pub fn publish_as(stack: String) {
     STACK.get_or_init(|| stack);
 }

@@ -36,16 +36,23 @@ pub struct Stats {
 
 #[derive(Default)]
 struct Unsaved {
-    /// By a day's key.
-    days: BTreeMap<String, Counts>,
+    rows: BTreeMap<String, Counts>,
     saved_at: Timestamp,
 }
 
 #[derive(Default)]
 struct Counts {
-    counters: BTreeMap<&'static str, i64>,
-    /// How many of the hits joined each run that was still open.
-    followers: BTreeMap<RunId, i64>,
+    counters: BTreeMap<String, i64>,
+    /// The run whose followers these are, unless they are a day's counts.
+    run: Option<RunId>,
+}
+
+impl Unsaved {
+    fn add(&mut self, row: &str, counter: &str, amount: i64) -> &mut Counts {
+        let counts = self.rows.entry(row.to_owned()).or_default();
+        *counts.counters.entry(counter.to_owned()).or_default() += amount;
+        counts
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -104,14 +111,13 @@ impl Stats {
         }
     }
 
-    async fn count(&self, day: String, counter: &'static str, follows: Option<&RunId>) {
+    async fn count(&self, day: String, counter: &str, follows: Option<&RunId>) {
         let is_due = {
             let mut unsaved = self.lock();
-            let counts = unsaved.days.entry(day).or_default();
-            *counts.counters.entry(counter).or_default() += 1;
             if let Some(run) = follows {
-                *counts.followers.entry(run.clone()).or_default() += 1;
+                unsaved.add(&followers_key(run), &day, 1).run = Some(run.clone());
             }
+            unsaved.add(&day, counter, 1);
             between(unsaved.saved_at, self.store.now()) >= SAVE_EVERY
         };
         if is_due {
@@ -121,24 +127,31 @@ impl Stats {
 
     /// Adds what has been counted to the table.
     pub async fn save(&self) {
-        let fresh = Unsaved { days: BTreeMap::new(), saved_at: self.store.now() };
-        let days = std::mem::replace(&mut *self.lock(), fresh).days;
-        join_all(days.iter().map(async |(day, counts)| {
-            let additions = counts.counters.iter().map(|(counter, amount)| add(counter, *amount)).collect();
-            let followers = counts.followers.iter().map(|(run, count)| self.save_followers(run, day, *count));
-            let (saved, others) = tokio::join!(self.add(day, additions), join_all(followers));
-            others.into_iter().chain([saved]).for_each(|saved| saved.unwrap_or_else(warn));
-        }))
-        .await;
+        let fresh = Unsaved { rows: BTreeMap::new(), saved_at: self.store.now() };
+        let rows = std::mem::replace(&mut *self.lock(), fresh).rows;
+        let saved = join_all(rows.into_iter().map(|(key, counts)| self.save_row(key, counts))).await;
+        saved.into_iter().for_each(|saved| saved.unwrap_or_else(warn));
     }
 
-    /// This writes the followers and then reads the run; the settler writes the outcome and then
-    /// reads the followers. So at least one of them sees the other.
-    async fn save_followers(&self, run: &RunId, day: &str, count: i64) -> Result<(), Error> {
-        self.add(&followers_key(run), vec![add(day, count)]).await?;
-        match self.ledger.outcome(run).await? {
-            Some(outcome) if outcome.result.is_err() => self.fail_followers(run).await,
-            _ => Ok(()),
+    /// A caller may be waiting, so a busy row's counts go back into memory for the next time.
+    async fn save_row(&self, key: String, Counts { counters, run }: Counts) -> Result<(), Error> {
+        let additions = counters.iter().map(|(counter, amount)| add(counter, *amount)).collect();
+        match (self.store.try_commit(vec![self.write(&key, additions)]).await, run) {
+            (Err(TableError::Busy(_)), run) => {
+                let mut unsaved = self.lock();
+                counters
+                    .iter()
+                    .for_each(|(counter, amount)| unsaved.add(&key, counter, *amount).run.clone_from(&run));
+                Ok(())
+            }
+            (Err(error), _) => Err(Error::Unavailable(error.to_string())),
+            // This writes the followers and then reads the run; the settler writes the outcome and
+            // then reads the followers. So at least one of them sees the other.
+            (Ok(()), Some(run)) => match self.ledger.outcome(&run).await? {
+                Some(outcome) if outcome.result.is_err() => self.fail_followers(&run).await,
+                _ => Ok(()),
+            },
+            (Ok(()), None) => Ok(()),
         }
     }
 
@@ -170,17 +183,6 @@ impl Stats {
             key: Key::alone(key.to_owned()),
             additions,
             expires: Some(self.store.now() + TOKEN_LIFE + DAY),
-        }
-    }
-
-    /// Tries again only when the addition cannot have been applied.
-    async fn add(&self, key: &str, additions: Vec<Addition>) -> Result<(), Error> {
-        let (write, mut backoff) = (self.write(key, additions), self.store.backoff());
-        loop {
-            match self.store.try_commit(vec![write.clone()]).await {
-                Err(busy @ TableError::Busy(_)) => backoff.after(busy).await?,
-                done => return done.map_err(|error| Error::Unavailable(error.to_string())),
-            }
         }
     }
 

@@ -12,8 +12,8 @@ const SHARED: [&str; 10] = [
     "accounts net results",
     "store settings",
     "backend model",
-    "ids",
-    "clock error logging metrics semaphore",
+    "ids metrics",
+    "clock error logging semaphore",
 ];
 const CLI: [&str; 5] = ["admin batch doctor init", "operate remote", "client flags", "serve", "example exit"];
 

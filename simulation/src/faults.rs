@@ -49,7 +49,7 @@ impl Default for Timing {
 }
 
 impl Faults {
-    /// FairScheduler each kind of fault on or off by itself, which reaches more than a little of everything.
+    /// Turns each kind of fault on or off by itself, which reaches more than a little of everything.
     pub fn chosen(rng: &mut impl Rng) -> Self {
         let slowest = [3, 20, 80][rng.random_range(0..3)];
         let page = 0..=[20, 300, 3000][rng.random_range(0..3)];

@@ -53,6 +53,7 @@ fn calls_to_aws_for_each_kind_of_request() {
         };
         let accept = async |ask: &Ask| {
             // At most once a second in each process, a hit or a run also adds to the chart's counts.
+            // That follows the commit, as only a request that has won may be counted.
             sleep(Duration::from_millis(if ask.url.ends_with('1') { 5000 } else { 100 })).await;
             // Until both gateways have the API key in their caches.
             for _ in 0..10 {
@@ -78,7 +79,7 @@ fn calls_to_aws_for_each_kind_of_request() {
             "its run"
         );
         assert_eq!(accept(&keyed).await, (4, "4 read".into()), "a replay");
-        assert_eq!(accept(&page(1)).await, (2, "1 read, 2 write".into()), "a hit");
+        assert_eq!(accept(&page(1)).await, (3, "1 read, 2 write".into()), "a hit");
         assert_eq!(
             accept(&Ask { sync: true, ..page(1) }).await,
             (3, "1 blob get, 1 read, 2 write".into()),
@@ -86,17 +87,17 @@ fn calls_to_aws_for_each_kind_of_request() {
         );
         assert_eq!(
             accept(&reported(page(1))).await,
-            (3, "1 read, 1 send, 1 transaction, 1 write".into()),
-            "a hit with a webhook"
+            (4, "2 read, 1 send, 1 transaction, 1 write".into()),
+            "a hit with a webhook, and the first read of its delivery"
         );
-        assert_eq!(afterwards().await, "1 blob get, 5 read, 1 webhook, 2 write", "its delivery");
+        assert_eq!(afterwards().await, "1 blob get, 4 read, 1 webhook, 2 write", "the rest of it");
 
         assert_eq!(accept(&reported(page(2))).await.0, 3, "a miss with a webhook");
-        assert_eq!(accept(&page(2)).await, (2, "1 read, 2 write".into()), "a shared run");
+        assert_eq!(accept(&page(2)).await, (4, "2 read, 3 write".into()), "a shared run");
         assert_eq!(
             accept(&reported(page(2))).await,
-            (3, "2 read, 1 transaction, 1 write".into()),
-            "a shared run with a webhook"
+            (3, "2 read, 1 transaction".into()),
+            "a shared run with a webhook, in the same second"
         );
     });
 }

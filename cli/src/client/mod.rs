@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::http::{Method, Response, StatusCode};
+use fetchonce_accept::mcp::CALL_KEY;
 use fetchonce_shared::ids::{Entropy, SystemEntropy};
 use fetchonce_shared::net::egress::tls_config;
 use own_server::OwnServer;
@@ -81,8 +82,8 @@ impl Client {
         let request = self.http.request(method, format!("{}{path}", self.base)).bearer_auth(&self.bearer);
         // MCP requires the first two by name.
         let request = request.header("accept", "application/json, text/event-stream, */*");
-        let mut request =
-            key.into_iter().fold(request, |request, key| request.header("idempotency-key", key));
+        let name = if path == mcp::PATH { CALL_KEY } else { "idempotency-key" };
+        let mut request = key.into_iter().fold(request, |request, key| request.header(name, key));
         if !body.is_null() {
             request = request.header("content-type", "application/json").body(body.to_string());
         }

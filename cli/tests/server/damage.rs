@@ -20,6 +20,17 @@ async fn a_damaged_row_is_a_500_and_a_later_version_a_503() {
 }
 
 #[tokio::test]
+async fn a_damaged_cache_entry_is_a_miss() {
+    let app = App::start().await;
+    let page = app.web.page();
+    app.project.sync(&page).await;
+    damage(&app, "UPDATE items SET document = '{}' WHERE pk LIKE 'work#%'");
+    for cache in ["miss", "hit"] {
+        assert_eq!(app.project.sync(&page).await.expect(200).header("x-cache"), cache);
+    }
+}
+
+#[tokio::test]
 async fn a_webhook_whose_result_is_gone_fails_on_record() {
     let app = App::start().await;
     let (page, hook) = (app.web.page(), app.web.page());

@@ -27,9 +27,20 @@ async fn each_web_link_comes_once_with_its_first_words() {
         {"url": "http://example.com/b/d", "text": "Damsons"},
     ]);
     assert_eq!(links(&app, "text/html", html).await, expected);
+    for (html, text) in [
+        ("<div><template shadowrootmode=open><a href=/x>In a shadow</a></template></div>", "In a shadow"),
+        ("<a href=/x><h3>Pears</h3><h4>Late</h4>By <b>A</b>nn<i hidden>Menu</i></a>", "Pears Late By Ann"),
+        ("<a href=/x><svg><title>Home</title></svg></a>", "Home"),
+        ("<frameset><frame src=/x title=Contents></frameset>", "Contents"),
+    ] {
+        assert_eq!(
+            links(&app, "text/html", html).await,
+            json!([{"url": "http://example.com/x", "text": text}])
+        );
+    }
     assert_eq!(links(&app, "text/html", "<p>No links.").await, json!([]));
     assert_eq!(
-        links(&app, "text/markdown", "See [the `rows`](rows.md).").await,
+        links(&app, "text/markdown", "See [the `rows`](rows.md), or ask <pickers@example.com>.").await,
         json!([{"url": "http://example.com/a/rows.md", "text": "the rows"}])
     );
 }

@@ -32,18 +32,18 @@ impl Pool {
         })
     }
 
-    /// Runs `job` on a page of `size` bytes. If it panics, it alone fails.
+    /// Runs `task` on a page of `size` bytes. If it panics, it alone fails.
     pub async fn run<T: Send + 'static>(
         &self,
         org: &OrgId,
         size: usize,
-        job: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+        task: impl FnOnce() -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
         let memory = if size > LARGE_PAGE { Some(self.large_pages.acquire("", size).await) } else { None };
         let turn = self.per_org.acquire(org.as_str(), 1).await;
         let running = self.threads.as_ref().expect("only `drop` takes it").spawn_blocking(move || {
             let _held = (memory, turn);
-            job()
+            task()
         });
         running.await.unwrap_or_else(|_| Err(Failure::internal()))
     }
@@ -84,7 +84,7 @@ mod tests {
     }
 
     #[tokio::test]
-    #[expect(clippy::await_holding_lock, reason = "the lock is what keeps the jobs stuck")]
+    #[expect(clippy::await_holding_lock, reason = "the lock is what keeps the tasks stuck")]
     async fn one_organizations_stuck_jobs_hold_up_no_other() {
         let (pool, busy, other) = (Pool::new().unwrap(), org(), org());
         let lock = Arc::new(RwLock::new(()));

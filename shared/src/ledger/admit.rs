@@ -289,8 +289,8 @@ impl Candidate<'_> {
             Some(key) => rows.seen(&key)?,
             None => Seen { record: None, expect: Expect::Absent },
         };
-        let (own, work) = (rows.get(&self.own_key())?, rows.seen(&self.work_key())?);
-        let parts = self.part_keys.iter().map(|key| rows.seen(key)).collect::<Result<_, _>>()?;
+        let (own, work) = (rows.get(&self.own_key())?, rows.seen_if_sound(&self.work_key())?);
+        let parts = self.part_keys.iter().map(|key| rows.seen_if_sound(key)).collect::<Result<_, _>>()?;
         Ok(Facts { now: rows.at, own, idempotency, work, parts, meter })
     }
 }

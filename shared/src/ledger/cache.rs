@@ -96,7 +96,7 @@ impl Ledger {
             .read(changes.iter().map(|(hash, _)| WorkState::key_of(&run.org, hash)).collect())
             .await?;
         let write = |(hash, made): (String, Option<Outcome>)| {
-            let Seen { record, expect } = rows.seen(&WorkState::key_of(&run.org, &hash))?;
+            let Seen { record, expect } = rows.seen_if_sound(&WorkState::key_of(&run.org, &hash))?;
             let mut work = WorkState::or_new(record, &run.org, &hash, at);
             work.open.retain(|open| open.run != run.id);
             work.stored = made.map(|outcome| (run.id.clone(), outcome)).or(work.stored);

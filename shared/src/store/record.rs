@@ -96,6 +96,17 @@ impl Snapshot {
         Ok(Seen { record: live.then_some(record), expect: Expect::Revision(row.revision.clone()) })
     }
 
+    /// For a record that can be made anew: a damaged one is absent, and may be overwritten.
+    pub fn seen_if_sound<R: Record>(&self, key: &Key) -> Result<Seen<R>, Error> {
+        match (self.seen(key), self.row(key)) {
+            (Err(Error::Damaged(error)), Some(row)) => {
+                tracing::error!(error, "a damaged row is taken as empty");
+                Ok(Seen { record: None, expect: Expect::Revision(row.revision.clone()) })
+            }
+            (seen, _) => seen,
+        }
+    }
+
     pub fn get<R: Record>(&self, key: &Key) -> Result<Option<R>, Error> {
         Ok(self.seen(key)?.record)
     }

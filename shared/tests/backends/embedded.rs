@@ -28,11 +28,11 @@ impl Consumer for Forward {
 async fn subject() -> Subject {
     let folder = TempDir::new().unwrap();
     let database = Arc::new(Database::open(folder.path()).unwrap());
-    let ((queue, inbox), (to, received)) = (LocalQueue::new(), mpsc::unbounded_channel());
-    let lanes = ConcurrencyLimits { per_target: &[1], per_tenant: 1, in_all: 1 };
-    tokio::spawn(inbox.serve(
+    let ((queue, receiver), (to, received)) = (LocalQueue::new(), mpsc::unbounded_channel());
+    let limits = ConcurrencyLimits { per_target: &[1], per_tenant: 1, in_all: 1 };
+    tokio::spawn(receiver.serve(
         Arc::new(Forward { to, _folder: folder }),
-        lanes,
+        limits,
         Default::default(),
         Default::default(),
     ));

@@ -19,7 +19,7 @@ async fn six_attempts_over_twenty_minutes_and_none_early() {
     let accepted = report(&app, &hook).await;
     for (made, seconds) in (1..).zip([15, 45, 120, 300, 720]) {
         assert_eq!(app.project.delivery(&accepted, made).await["status"], "pending");
-        // A restart's nudge stands in for the queue's timer, which does not follow the moved clock.
+        // A restart's message stands in for the queue's timer, which does not follow the moved clock.
         for wait in [seconds - 3, 3] {
             assert_eq!(hook.visits().len(), made);
             app.pass(&format!("{wait}s")).await;

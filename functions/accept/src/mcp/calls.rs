@@ -23,7 +23,7 @@ pub struct Calls {
     pub service: Arc<Service>,
     pub caller: Arc<Caller>,
     pub cutoff: Cutoff,
-    /// They may have an `Idempotency-Key`.
+    /// The call's `Idempotency-Key`, if it has one.
     pub headers: HeaderMap,
 }
 

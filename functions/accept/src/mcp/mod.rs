@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
+use axum::http::HeaderName;
 use axum::response::Response;
 use calls::Calls;
 use fetchonce_shared::Service;
@@ -16,13 +17,19 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 pub use tools::{ToolName, ToolRunner, Tools};
 
+/// The idempotency key of one tool call. The usual header is not read here, since an MCP client
+/// sends the same headers with every call.
+pub const CALL_KEY: &str = "x-fetchonce-call-key";
+
 pub async fn serve(
     Authenticated(caller): Authenticated,
     State(service): State<Arc<Service>>,
     cutoff: Cutoff,
     request: Request,
 ) -> Response {
-    let tools = Tools::new(Arc::new(Calls { service, caller, cutoff, headers: request.headers().clone() }));
+    let key = request.headers().get(CALL_KEY).cloned();
+    let headers = key.map(|key| (HeaderName::from_static("idempotency-key"), key)).into_iter().collect();
+    let tools = Tools::new(Arc::new(Calls { service, caller, cutoff, headers }));
     // Checking `Host` protects servers that need no key from web pages. This one needs a key.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()

@@ -6,13 +6,19 @@ use fetchonce_extract::Document;
 use fetchonce_extract::dom::{Node, squeeze};
 use fetchonce_shared::model::Failure;
 use fetchonce_shared::net::fetch::MAX_PAGE;
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, LinkType, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
 use url::Url;
 
 use super::{Draft, Handler};
 use crate::extraction::failure;
 use crate::page::{Fetched, Rendered};
+
+/// How much of a link is read for its text, as links can be nested in one another.
+const MOST_NODES: usize = 200;
+const LONGEST_TEXT: usize = 4000;
+/// Elements that can stand inside a word.
+const INLINE: &str = "abbr b bdi code em font i kbd mark s small span strong sub sup tt u var wbr";
 
 pub struct Links;
 
@@ -35,23 +41,46 @@ impl Handler for Links {
 }
 
 fn in_html(document: &Document) -> impl Iterator<Item = (Url, String)> {
-    let anchors = document
-        .root()
-        .walk(|node| node.tag() != "template")
-        .filter(|node| matches!(node.tag(), "a" | "area"));
-    anchors.filter_map(|anchor| Some((document.resolve(anchor.attr("href")?)?, text_of(anchor))))
+    let is_in_use = |node: Node<'_>| node.tag() != "template" || node.attr("shadowrootmode").is_some();
+    document.root().walk(is_in_use).filter_map(|node| {
+        let address = match node.tag() {
+            "a" | "area" => node.attr("href")?,
+            "frame" => node.attr("src")?,
+            _ => return None,
+        };
+        Some((document.resolve(address)?, text_of(node)))
+    })
 }
 
 /// A link with no words has those that a screen reader would say.
 fn text_of(anchor: Node<'_>) -> String {
-    let label = || {
-        let labels = anchor
-            .descendants()
-            .take(20)
-            .flat_map(|node| ["aria-label", "alt", "title"].map(|name| node.attr(name)));
+    let label = |node: Node<'_>| {
+        let svg_title = (node.tag() == "title").then(|| node.own_text());
+        let labels =
+            ["aria-label", "alt", "title"].map(|name| node.attr(name)).into_iter().chain([svg_title]);
         labels.flatten().map(squeeze).find(|label| !label.is_empty())
     };
-    Some(anchor.short_text()).filter(|text| !text.is_empty()).or_else(label).unwrap_or_default()
+    let (mut words, mut nodes_left) = (String::new(), MOST_NODES);
+    write_words(anchor, &mut words, &mut nodes_left);
+    let words = Some(squeeze(&words)).filter(|words| !words.is_empty());
+    words.or_else(|| anchor.descendants().take(MOST_NODES).find_map(label)).unwrap_or_default()
+}
+
+fn write_words(parent: Node<'_>, words: &mut String, nodes_left: &mut usize) {
+    for node in parent.children() {
+        let Some(left) = nodes_left.checked_sub(1) else { return };
+        *nodes_left = left;
+        if let Some(text) = node.text() {
+            words.push_str(&text[..text.floor_char_boundary(LONGEST_TEXT.saturating_sub(words.len()))]);
+        } else if !matches!(node.tag(), "script" | "style" | "noscript" | "svg" | "template")
+            && node.attr("hidden").is_none()
+        {
+            let gap = if INLINE.split(' ').any(|tag| tag == node.tag()) { "" } else { " " };
+            words.push_str(gap);
+            write_words(node, words, nodes_left);
+            words.push_str(gap);
+        }
+    }
 }
 
 /// For a PDF or a text file.
@@ -59,7 +88,7 @@ fn in_markdown(markdown: &str, document: &Document) -> impl Iterator<Item = (Url
     let mut open: Option<(Url, String)> = None;
     Parser::new(markdown).filter_map(move |event| {
         match (event, &mut open) {
-            (Event::Start(Tag::Link { dest_url, .. }), _) => {
+            (Event::Start(Tag::Link { dest_url, link_type, .. }), _) if link_type != LinkType::Email => {
                 open = document.resolve(&dest_url).map(|url| (url, String::new()))
             }
             (Event::Text(words) | Event::Code(words), Some((_, text))) => text.push_str(&words),

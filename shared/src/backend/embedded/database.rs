@@ -88,9 +88,9 @@ impl Database {
              PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 33554432;",
         )?;
 
-        let (changes, inbox) = mpsc::channel();
+        let (changes, tasks) = mpsc::channel();
         let writer =
-            std::thread::Builder::new().name("sqlite".into()).spawn(|| write_all(connection, inbox))?;
+            std::thread::Builder::new().name("sqlite".into()).spawn(|| write_all(connection, tasks))?;
         Ok(Self {
             path,
             readers: Mutex::default(),
@@ -196,9 +196,9 @@ fn broken(error: rusqlite::Error) -> TableError {
     TableError::Broken(error.to_string())
 }
 
-fn write_all(mut connection: Connection, inbox: mpsc::Receiver<Task>) {
-    while let Ok(first) = inbox.recv() {
-        let group: Vec<Task> = std::iter::once(first).chain(inbox.try_iter().take(MAX_GROUP)).collect();
+fn write_all(mut connection: Connection, tasks: mpsc::Receiver<Task>) {
+    while let Ok(first) = tasks.recv() {
+        let group: Vec<Task> = std::iter::once(first).chain(tasks.try_iter().take(MAX_GROUP)).collect();
         let sync = group.iter().any(|task| task.synced == Synced::BeforeTheAnswer);
         let (changes, replies): (_, Vec<_>) = group.into_iter().map(|task| (task.change, task.reply)).unzip();
         let applied = commit_group(&mut connection, changes, sync).map_err(broken);
