@@ -24,25 +24,26 @@ impl Service {
         };
         log(&admitted);
         let Admitted { status, allowance, replayed } = admitted;
+        let request = status.request.clone();
         let count = async {
             if !replayed {
-                self.stats.admitted(&status.request).await;
+                self.stats.admitted(&request).await;
             }
         };
-        let finish = async {
+        let report = async {
             match deadline {
-                None => Ok((None, allowance, Vec::new())),
-                Some(_) if status.outcome.is_some() => Ok((None, allowance, self.parts(&status).await?)),
+                None => Ok(self.assemble(status, allowance, Vec::new())),
+                Some(_) if status.outcome.is_some() => {
+                    let parts = self.parts(&status).await?;
+                    Ok(self.assemble(status, allowance, parts))
+                }
                 Some(deadline) => {
-                    let outcome = self.ledger.wait(&status.request.run, deadline).await?;
-                    let Report { status, allowance, parts, .. } =
-                        self.report(&caller.org, Status::new(status.request.clone(), outcome)).await?;
-                    Ok::<_, CallError>((Some(status), allowance, parts))
+                    let outcome = self.ledger.wait(&request.run, deadline).await?;
+                    self.report(&caller.org, Status::new(status.request, outcome)).await
                 }
             }
         };
-        let (later, allowance, parts) = tokio::join!(count, finish).1?;
-        Ok(Report { replayed, ..self.assemble(later.unwrap_or(status), allowance, parts) })
+        Ok(Report { replayed, ..tokio::join!(count, report).1? })
     }
 }
 
