@@ -338,8 +338,12 @@ Resources:
       # A page has 60 s, and Lighthouse or a model 120 s more.
       Timeout: 240
       LoggingConfig: {LogFormat: JSON, LogGroup: !Ref ProcessLogs}
+      # A run that is put off is a message to its own queue, and the ledger is what ends that.
+      RecursiveLoop: Allow
       Environment:
         Variables:
+          # The rest is for the pages that it holds itself.
+          FETCHONCE_CONVERSION_MEMORY: 720
           FETCHONCE_RENDER_FUNCTION: !Ref RenderFunction
           FETCHONCE_MODEL: !Ref Model
           FETCHONCE_MODEL_URL: !Ref ModelUrl
@@ -375,13 +379,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [run#*, work#*, delivery#*, tally#*]
+                    dynamodb:LeadingKeys: [run#*, work#*, site#*, delivery#*, tally#*]
               - Effect: Allow
                 Action: ["dynamodb:PutItem", "dynamodb:UpdateItem"]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [run#*, work#*, meter#*, tally#*]
+                    dynamodb:LeadingKeys: [run#*, work#*, site#*, meter#*, tally#*]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !GetAtt Table.Arn
@@ -413,7 +417,7 @@ Resources:
                 Resource: !GetAtt JobsQueue.Arn
               - Effect: Allow
                 Action: sqs:SendMessage
-                Resource: !GetAtt DeliveriesQueue.Arn
+                Resource: [!GetAtt JobsQueue.Arn, !GetAtt DeliveriesQueue.Arn]
               - Effect: Allow
                 Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
                 Resource: !GetAtt ProcessLogs.Arn

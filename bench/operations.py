@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from fake_model import FakeModel
-from rig import Caller, Rig, Rows, median_ms, megabytes, seconds
+from rig import Caller, Rig, Rows, median_ms, megabytes, peak_megabytes, seconds
 from support import BINARY, OPERATOR, article
 
 OPERATIONS = "markdown meta links html technologies keywords summarize extract console screenshot pdf scrape lighthouse"
@@ -80,8 +80,8 @@ def each(rig: Rig) -> Rows:
         with rig.server() as server:
             server.text("markdown", urls[0])
             html, idle = manual(size), megabytes(server.process.pid)
-            took = seconds(partial(server.text, "markdown", rig.web.page(html).url))
-            peak = megabytes(server.process.pid, "VmHWM") - idle
+            convert = partial(server.text, "markdown", rig.web.page(html).url, max_age=0)
+            peak, took = peak_megabytes(server.process.pid, convert) - idle, seconds(convert)
         yield (
             f"Markdown of {len(html) / 1e6:.1f} MB",
             f"{took:.2f} s, {peak:.0f} MB",

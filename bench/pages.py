@@ -9,8 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from unittest.mock import patch
 
-import psutil
-from rig import Caller, Rig, Rows
+from rig import Caller, Rig, Rows, megabytes
 
 AT_ONCE = 8
 SAMPLE = 100
@@ -109,17 +108,16 @@ def pictures(rig: Rig) -> Rows:
 
 
 def renders(rig: Rig) -> Rows:
-    url, memory = rig.web.page().url, list[int]()
+    url, memory = rig.web.page().url, list[float]()
     with rig.server() as server, ThreadPoolExecutor(4) as pool:
 
         def render(n: int) -> None:
             Caller(server).ok("/html", url=f"{url}?{n}", sync=True, max_age=0, render="always")
 
-        process = psutil.Process(server.process.pid)
         for _ in range(5):
             list(pool.map(render, range(200)))
             # Closed tabs take a moment to end.
             time.sleep(1)
-            memory.append(sum(part.memory_full_info().pss for part in [process, *process.children(recursive=True)]))
-    sizes = ", ".join(f"{size / 2**20:.0f}" for size in memory)
+            memory.append(megabytes(server.process.pid))
+    sizes = ", ".join(f"{size:.0f}" for size in memory)
     yield "Memory of server and browser after each 200 of 1,000 renders", f"{sizes} MB", "", "", "flat"

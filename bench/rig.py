@@ -3,16 +3,17 @@
 import gzip
 import http.client
 import json
-import re
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 from support import Server, Web
 
 Rows = Iterator[tuple[str, str, str, str, str]]
@@ -74,6 +75,21 @@ def median_ms(action: Callable[[], object], times: int) -> float:
     return 1000 * statistics.median(seconds(action) for _ in range(times))
 
 
-def megabytes(pid: int, key: str = "VmRSS") -> float:
-    found = re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) / 1024 if found else 0
+def megabytes(pid: int) -> float:
+    """What a process and its descendants hold, with shared pages counted once."""
+    total, root = 0, psutil.Process(pid)
+    for process in [root, *root.children(recursive=True)]:
+        with suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total / 2**20
+
+
+def peak_megabytes(pid: int, action: Callable[[], object]) -> float:
+    peak = 0.0
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(action)
+        while not running.done():
+            peak = max(peak, megabytes(pid))
+            time.sleep(0.005)
+        running.result()
+    return peak

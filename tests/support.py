@@ -120,7 +120,10 @@ class Server:
         self.org = self.admin("POST", "/orgs", name="Growers", monthly_credits=10**7)
         self.project = self.admin("POST", f"/orgs/{self.org['id']}/projects", name="Apples")
         self.key = self.project["api_key"]
-        self.client = urlpipe.Client(self.key, base_url=self.url, http_client=self.http)
+
+    @property
+    def client(self) -> urlpipe.Client:
+        return urlpipe.Client(self.key, base_url=self.url, http_client=self.http)
 
     def start(self) -> None:
         command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--data", str(self.folder / "data")]

@@ -157,3 +157,15 @@ def test_the_console_has_only_what_scripts_said(server, web):
     said = server.post("console", web.page(article(after=f"<img src=/missing><script>{script}</script>")).url).json()
     assert [entry["type"] for entry in said] == ["warning", "error", "exception"]
     assert said[0]["text"] == "one of 2 {a: 1}" and "half" in said[1]["text"] and "bruised" in said[2]["text"]
+
+
+@pytest.mark.parametrize(("kind", "scale"), [("png", 1.5), ("jpeg", 2)])
+def test_a_tall_picture_has_no_seams(server, web, kind, scale):
+    bands = "".join(f"<div style='height:70px;background:{'#000' if n % 2 else '#fff'}'></div>" for n in range(150))
+    fixed = "<div style='position:fixed;top:0;right:0;width:50px;height:50px;background:red'></div>"
+    page = web.page(f"<!doctype html><body style=margin:0>{bands}{fixed}")
+    image = picture(server, page, format=kind, device_scale_factor=scale).convert("RGB")
+    assert image.size == (1350 * scale, 10500 * scale)
+    column = [[image.getpixel((x, y)) for y in range(image.height)] for x in (10, image.width - 10)]
+    assert [red < 128 for red, _, _ in column[0]] == [y // (70 * scale) % 2 == 1 for y in range(image.height)]
+    assert max(y for y, (red, green, _) in enumerate(column[1]) if red - green > 128) < 52 * scale

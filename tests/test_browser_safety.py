@@ -97,7 +97,7 @@ def test_each_kind_of_trouble_stays_with_its_page(start, web):
     web.page(b"PK", f"{site}/file", content_type="application/zip", content_disposition="attachment")
     troubles = {
         "for (;;);": {"timeout"},
-        "for (const all = []; ; ) all.push(new Array(1e7).fill(0.5))": {"unreachable", "timeout"},
+        "for (const all = []; ; ) all.push(new Array(1e7).fill(0.5))": {"too_large", "timeout"},
         "alert(1); confirm(2); prompt(3); print(); onbeforeunload = () => true": {None},
         "fetch('/never'); new Image().src = '/never'": {None},
         "document.write('<script src=/never></' + 'script>')": {None},
@@ -195,16 +195,21 @@ def test_residential_goes_through_the_proxy_to_the_guards_address(start, web):
     assert "p%40ss" not in server.log.read_text()
 
 
-@pytest.mark.parametrize(
-    ("browser", "operations"), [("chromium", ["screenshot"]), ("chromium-headless-shell", ["screenshot", "lighthouse"])]
-)
-def test_the_browser_makes_no_request_of_its_own(start, browser, operations):
-    """Every name leads to our listeners. An audit on full Chromium is left out: docs/browser.md says why."""
+@pytest.mark.parametrize("browser", ["chromium", "chromium-headless-shell"])
+def test_the_browser_makes_no_request_of_its_own(start, browser):
+    """Every name leads to our listeners."""
     with Web() as web, socket.create_server(("127.0.0.1", 0)) as secure:
         web.routes["*"] = others = Route("*", lambda _: (404, {}, b""))
         server = start(browser=browser, connect_to=f"*:443=127.0.0.1:{secure.getsockname()[1]},*={web.address}")
-        for operation in operations:
+        for operation in ("screenshot", "lighthouse"):
             server.text(operation, web.page(url="http://example.com/").url)
         web.shutdown()
         assert {headers["host"] for headers, _ in others.visits} == {"example.com"}
         assert select.select([secure], [], [], 0)[0] == []
+
+
+def test_an_audited_page_still_reaches_other_hosts(server, web):
+    script, socket_end = web.page("0", content_type="text/javascript"), web.page()
+    opener = f"<script src={script.url}></script><script>new WebSocket('{socket_end.url.replace('http', 'ws')}')</script>"
+    server.text("lighthouse", web.page(article(after=opener)).url)
+    assert script.visits and socket_end.visits

@@ -51,6 +51,7 @@ async fn run(given: &ArgMatches) -> anyhow::Result<()> {
 }
 
 fn main() -> anyhow::Result<ExitCode> {
+    fetchonce_process::convert::serve_if_child();
     let given = Command::command()
         .subcommands(Operation::ALL.map(operate::command))
         .subcommand(batch::command())

@@ -2,11 +2,14 @@
 
 use crate::Error;
 use bytes::Bytes;
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use data_url::mime::Mime;
 use encoding_rs::{Encoding, UTF_8};
 use url::Url;
 
 const SNIFFED: usize = 1024;
+/// The detector is slow, and has long been sure by this many bytes.
+const DETECTED: usize = 256 * 1024;
 
 #[derive(Clone)]
 pub struct Input {
@@ -20,6 +23,11 @@ pub struct Input {
 impl Input {
     pub fn html(url: Url, html: impl Into<Bytes>) -> Self {
         Self { url, content_type: "text/html; charset=utf-8".into(), bytes: html.into() }
+    }
+
+    /// Whether a browser would read it by XML's rules.
+    pub fn is_xml(&self) -> bool {
+        media_types(self).last().is_some_and(|kind| kind.subtype.ends_with("xml"))
     }
 }
 
@@ -78,6 +86,35 @@ fn media_types(input: &Input) -> impl Iterator<Item = Mime> {
     input.content_type.split(',').filter_map(|kind| kind.parse().ok())
 }
 
+/// The encoding that `<?xml … ?>` names.
+pub fn xml_encoding(input: &Input) -> Option<&'static Encoding> {
+    let head = String::from_utf8_lossy(&input.bytes[..input.bytes.len().min(SNIFFED)]);
+    let (declaration, _) = head.trim_start().strip_prefix("<?xml")?.split_once('>')?;
+    let label = declaration.split_once("encoding")?.1.split(['"', '\'']).nth(1)?;
+    Encoding::for_label_no_replacement(label.as_bytes()).map(Encoding::output_encoding)
+}
+
+/// For bytes that declare no encoding. UTF-8 with a few stray bytes stays UTF-8.
+pub fn detected_encoding(Input { url, bytes, .. }: &Input) -> &'static Encoding {
+    let Err(first_stray) = str::from_utf8(bytes) else { return UTF_8 };
+    let (sound, stray) = bytes.utf8_chunks().fold((0, 0), |(sound, stray), chunk| {
+        let non_ascii = chunk.valid().chars().filter(|letter| !letter.is_ascii()).count();
+        (sound + non_ascii, stray + usize::from(!chunk.invalid().is_empty()))
+    });
+    if sound >= stray {
+        return UTF_8;
+    }
+    let (mut detector, end) =
+        (EncodingDetector::new(Iso2022JpDetection::Deny), first_stray.valid_up_to() + DETECTED);
+    detector.feed(&bytes[..end.min(bytes.len())], end >= bytes.len());
+    // A country's domain breaks a tie. Elsewhere Western European does, or a lone `£` would be a Polish `Ł`.
+    let domain = url.domain().and_then(|host| host.rsplit('.').next()).map(str::as_bytes);
+    let country = domain.filter(|domain| {
+        domain.iter().all(u8::is_ascii_lowercase) && EncodingDetector::tld_may_affect_guess(Some(domain))
+    });
+    detector.guess(country.or(Some(b"uk")), Utf8Detection::Deny)
+}
+
 pub fn text(input: &Input) -> String {
-    declared_encoding(input).unwrap_or(UTF_8).decode(&input.bytes).0.into_owned()
+    declared_encoding(input).unwrap_or_else(|| detected_encoding(input)).decode(&input.bytes).0.into_owned()
 }

@@ -9,6 +9,7 @@ mod input;
 mod markdown;
 mod media;
 mod meta;
+mod not_found;
 mod parse;
 mod pdf;
 mod reader;

@@ -6,14 +6,16 @@ use std::time::Instant;
 use crate::Input;
 use crate::{Error, MAX_DEPTH};
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252, X_USER_DEFINED};
-use html5ever::tokenizer::{BufferQueue, Token, TokenSink, TokenSinkResult, Tokenizer, TokenizerOpts};
+use html5ever::tokenizer::{
+    BufferQueue, Tag, TagKind, Token, TokenSink, TokenSinkResult, Tokenizer, TokenizerOpts,
+};
 use html5ever::tree_builder::{TreeBuilder, TreeSink};
 use html5ever::{TokenizerResult, local_name};
 use url::Url;
 
 use super::dom::{Dom, Handle, Node, NodeId, Sink};
 use crate::error::in_time;
-use crate::input::declared_encoding;
+use crate::input::{declared_encoding, detected_encoding, xml_encoding};
 
 /// Every relative link repeats the base.
 const LONGEST_BASE: usize = 8192;
@@ -37,12 +39,17 @@ impl Document {
     }
 
     pub fn parse(input: &Input, deadline: Instant) -> Result<Self, Error> {
-        let mut encoding = declared_encoding(input);
+        let is_xml = input.is_xml();
+        let mut encoding = declared_encoding(input).or_else(|| xml_encoding(input).filter(|_| is_xml));
         let mut dom = loop {
             let text = encoding.unwrap_or(UTF_8).decode(&input.bytes).0;
-            match build(Sink::new(Dom::new(), 0), &text, encoding.is_some(), deadline)? {
-                (_, Some(named)) => encoding = Some(named),
-                (dom, None) => break dom,
+            let (dom, named) = build(Sink::new(Dom::new(), 0), &text, encoding.is_some(), is_xml, deadline)?;
+            if encoding.is_some() {
+                break dom;
+            }
+            encoding = named.or_else(|| xml_encoding(input)).or_else(|| Some(detected_encoding(input)));
+            if encoding == Some(UTF_8) {
+                break dom;
             }
         };
         let base = dom.all(local_name!("base")).find_map(|base| input.url.join(base.attr("href")?).ok());
@@ -53,17 +60,12 @@ impl Document {
             if let Some(text) = dom.node(id).first_child().map(|text| text.id) {
                 dom.detach(text);
             }
-            dom = build(Sink::new(dom, id), &html, true, deadline)?.0;
+            dom = build(Sink::new(dom, id), &html, true, false, deadline)?.0;
         }
         if dom.root().nests_past(MAX_DEPTH) {
             return Err(Error::TooLarge);
         }
         Ok(Self { dom, url: input.url.clone(), encoding: encoding.unwrap_or(UTF_8), base })
-    }
-
-    /// Whether it is a check for bots that stands in for the real page.
-    pub fn is_bot_challenge(&self) -> bool {
-        crate::challenge::check(self).is_err()
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -92,33 +94,41 @@ fn inner_documents(dom: &Dom) -> Vec<(NodeId, String)> {
     frames.chain(useful).map(|(id, html)| (id, html.to_owned())).collect()
 }
 
-/// Stops early, with the encoding, if that is not yet `certain` and a `<meta>` names another.
+/// Unless the encoding is `certain`, also gives the one that a `<meta>` names, and stops there if that is not UTF-8.
 fn build(
     sink: Sink,
     text: &str,
-    mut certain: bool,
+    certain: bool,
+    is_xml: bool,
     deadline: Instant,
 ) -> Result<(Dom, Option<&'static Encoding>), Error> {
     // Written out, a node takes two bytes at the least. More means that misnested formatting is
     // being copied over and over.
     let most_nodes = sink.dom.borrow().size() + text.len() / 2 + 100;
     let builder = TreeBuilder::new(sink, Default::default());
-    let guard =
-        Guard { builder, most_nodes: most_nodes.max(50_000), tags: Cell::new(0), exceeded: Cell::new(false) };
+    let guard = Guard {
+        builder,
+        is_xml,
+        most_nodes: most_nodes.max(50_000),
+        tags: Cell::new(0),
+        exceeded: Cell::new(false),
+    };
     // Decoding has dropped the byte order mark, and the tokenizer would look for one in each chunk.
     let options = TokenizerOpts { discard_bom: false, ..Default::default() };
     let (tokenizer, input) = (Tokenizer::new(guard, options), BufferQueue::default());
-    let mut rest = text;
+    let (mut rest, mut named) = (text, None);
     while !rest.is_empty() {
         let (chunk, later) = rest.split_at(rest.floor_char_boundary(CHUNK));
         input.push_back(chunk.into());
         loop {
             match tokenizer.feed(&input) {
                 TokenizerResult::Done => break,
-                TokenizerResult::EncodingIndicator(label) if !certain => match meta_encoding(&label) {
-                    Some(named) if named != UTF_8 => return Ok((Dom::new(), Some(named))),
-                    named => certain = named.is_some(),
-                },
+                TokenizerResult::EncodingIndicator(label) if !certain && named.is_none() => {
+                    named = meta_encoding(&label);
+                    if named.is_some_and(|named| named != UTF_8) {
+                        return Ok((Dom::new(), named));
+                    }
+                }
                 _ => {}
             }
         }
@@ -129,7 +139,7 @@ fn build(
         rest = later;
     }
     tokenizer.end();
-    Ok((tokenizer.sink.builder.sink.finish(), None))
+    Ok((tokenizer.sink.builder.sink.finish(), named))
 }
 
 /// The HTML standard's reading of a label in `<meta>`.
@@ -141,6 +151,8 @@ fn meta_encoding(label: &str) -> Option<&'static Encoding> {
 /// Stands before the tree builder, whose cost for each tag grows with the depth.
 struct Guard {
     builder: TreeBuilder<Handle, Sink>,
+    /// XHTML is read as HTML with XML's empty elements and CDATA, so one that is ill-formed still has its text.
+    is_xml: bool,
     most_nodes: usize,
     tags: Cell<usize>,
     exceeded: Cell<bool>,
@@ -167,6 +179,19 @@ impl TokenSink for Guard {
         match token {
             _ if self.exceeded.get() => TokenSinkResult::Continue,
             Token::CommentToken(_) | Token::ParseError(_) => TokenSinkResult::Continue,
+            // `</br>` would be a second break.
+            Token::TagToken(tag) if self.is_xml && tag.self_closing && tag.name != local_name!("br") => {
+                let start = Tag { self_closing: false, ..tag };
+                let end = Tag { kind: TagKind::EndTag, attrs: Vec::new(), ..start.clone() };
+                let opened = self.builder.process_token(Token::TagToken(start), line);
+                let _ = self.builder.process_token(Token::TagToken(end), line);
+                // The tokenizer must not go on to read the element's text, as it has none.
+                if matches!(opened, TokenSinkResult::EncodingIndicator(_)) {
+                    opened
+                } else {
+                    TokenSinkResult::Continue
+                }
+            }
             token => self.builder.process_token(token, line),
         }
     }
@@ -176,6 +201,6 @@ impl TokenSink for Guard {
     }
 
     fn adjusted_current_node_present_but_not_in_html_namespace(&self) -> bool {
-        self.builder.adjusted_current_node_present_but_not_in_html_namespace()
+        self.is_xml || self.builder.adjusted_current_node_present_but_not_in_html_namespace()
     }
 }

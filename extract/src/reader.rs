@@ -4,13 +4,14 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use html5ever::local_name;
+use serde::{Deserialize, Serialize};
 
 use crate::content::{self, Extent, Model, Outline};
 use crate::dom::{Node, squeeze};
 use crate::input::{self, Kind};
 use crate::scripted::Unscripted;
 use crate::source::non_empty;
-use crate::{Content, Error, Source, markdown, pdf};
+use crate::{Content, Error, Source, markdown, not_found, pdf};
 
 pub struct Reader<'a> {
     source: &'a Source,
@@ -22,6 +23,7 @@ pub struct Reader<'a> {
 }
 
 /// What a language model is given of a page.
+#[derive(Serialize, Deserialize)]
 pub struct Reading {
     pub markdown: String,
     pub json_ld: Vec<String>,
@@ -65,15 +67,29 @@ impl<'a> Reader<'a> {
         self.unscripted().is_ok_and(|content| content.is_shell())
     }
 
+    /// Fails if the page's main content says only that it was not found.
+    pub fn must_be_found(&self) -> Result<(), Error> {
+        if !matches!(self.content, Content::Main) {
+            return self.source.main_reader().must_be_found();
+        }
+        let is_lost = self.source.is_html()
+            && not_found::is_possible(&self.source.document)
+            && self.choice().is_ok_and(|(outline, kept)| not_found::is_all_that_is_said(outline, kept));
+        if is_lost { Err(Error::NotFound) } else { Ok(()) }
+    }
+
+    /// Whether it says only that it is loading.
+    pub fn is_still_loading(&self) -> bool {
+        self.unscripted().is_ok_and(|content| content.is_loading())
+    }
+
     pub fn markdown(&self) -> Result<String, Error> {
         let (Source { input, kind, included, deadline, .. }, content) = (self.source, self.content);
         let convert = || match kind {
             _ if matches!(content, Content::Matching(_)) && included.is_empty() => Err(Error::NoMatch),
             Kind::Pdf => pdf::markdown(input, *deadline),
             Kind::Text => non_empty(input::text(input)),
-            Kind::Html if self.unscripted()?.only_waits() => {
-                Err(Error::Empty("The page has no content but what its scripts are to add."))
-            }
+            Kind::Html if self.unscripted()?.only_waits() => Err(Error::STILL_LOADING),
             Kind::Html => {
                 let (outline, kept) = self.choice()?;
                 let is_main = matches!(content, Content::Main);

@@ -54,7 +54,12 @@ impl<'a> Unscripted<'a> {
         self.length < least || (self.length < 2 * SHELL && self.outline.texts().any(is_waiting))
     }
 
-    /// Whether the page has scripts, and apart from its headings says only that it is waiting for them.
+    /// Whether it says that it is loading, and apart from its headings nothing else.
+    pub fn is_loading(&self) -> bool {
+        self.outline.texts().any(is_loading_notice) && self.only_waits()
+    }
+
+    /// Whether, apart from its headings, the page says only that it is waiting, or nothing while it has scripts.
     pub fn only_waits(&self) -> bool {
         let dom = &self.outline.document.dom;
         let texts = || self.outline.texts().enumerate();
@@ -62,7 +67,7 @@ impl<'a> Unscripted<'a> {
         let is_frame = |at: usize| is_loading && (!self.kept[at] || self.outline.is_heading(at));
         let has_pictures = || texts().len() == 0 && dom.all(local_name!("img")).next().is_some();
         !self.is_part
-            && scripts(dom).next().is_some()
+            && (is_loading || scripts(dom).next().is_some())
             && texts().all(|(at, text)| is_frame(at) || is_waiting(text) || is_loading_notice(text))
             && !has_pictures()
     }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use encoding_rs::UTF_8;
 use html5ever::local_name;
 use url::Url;
 
@@ -98,6 +99,15 @@ impl Source {
             Kind::Html => non_empty(self.document.encoding.decode(&self.input.bytes).0.into_owned()),
             Kind::Text => non_empty(input::text(&self.input)),
         }
+    }
+
+    /// The page in a form that a browser reads as we did: a `Content-Type`, and a body if the page's own will not do.
+    pub fn for_a_browser(&self) -> Result<(String, Option<String>), Error> {
+        let (encoding, body) = match self.input.is_xml() {
+            true => (UTF_8, Some(Document::parse(&self.input, self.deadline)?.dom.to_html())),
+            false => (self.document.encoding, None),
+        };
+        Ok((format!("text/html; charset={}", encoding.name()), body))
     }
 
     pub fn meta(&self) -> Result<String, Error> {

@@ -39,6 +39,7 @@ Resources:
       LoggingConfig: {LogFormat: JSON, LogGroup: !Ref RenderLogs}
       Environment:
         Variables:
+          FETCHONCE_BROWSER_MEMORY: 2400
           FETCHONCE_BROWSER_SINGLE_PROCESS: !Ref SingleProcess
           FETCHONCE_CONNECT_TO: !Ref ConnectTo
           FETCHONCE_RESIDENTIAL_PROXY: !Ref ResidentialProxy

@@ -6,6 +6,7 @@ pub mod alerts;
 pub mod backend;
 pub mod clock;
 mod error;
+pub mod fair;
 pub mod http;
 pub mod ids;
 #[cfg(feature = "aws")]
@@ -20,7 +21,9 @@ pub mod semaphore;
 pub mod service;
 pub mod settings;
 pub mod stats;
+pub mod stopwatch;
 pub mod store;
+pub mod system;
 
 pub use backend::Backends;
 pub use error::Error;

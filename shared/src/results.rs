@@ -18,6 +18,7 @@ const FOLDER: &str = "results/";
 pub(crate) const RESULT_LIFE: Duration = DAY.saturating_mul(62);
 
 /// What a visit produced for one operation. A screenshot or a PDF is its own bytes.
+#[derive(Serialize, Deserialize)]
 pub struct Output {
     pub body: Bytes,
     pub final_url: Url,

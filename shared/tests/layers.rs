@@ -13,7 +13,7 @@ const SHARED: [&str; 10] = [
     "store settings",
     "backend model",
     "ids metrics",
-    "clock error logging semaphore",
+    "clock error fair logging semaphore stopwatch system",
 ];
 const CLI: [&str; 5] = ["admin batch doctor init", "operate remote", "client flags", "serve", "example exit"];
 

@@ -111,6 +111,7 @@ impl Cluster {
 async fn hand_over(world: Arc<World>, consumers: [Arc<dyn Consumer>; 2], body: String) {
     for _ in 0..MAX_RECEIVES {
         let (id, stop) = (world.next_invocation(), CancellationToken::new());
+        world.lock().audit.worker_began(id, world.now());
         if world.strikes("deadline", |faults| faults.deadline) {
             let (stop, after) = (stop.clone(), world.millis(0..=500));
             tokio::spawn(async move {

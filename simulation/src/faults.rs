@@ -29,6 +29,10 @@ pub struct Faults {
     pub repeated_message: f64,
     pub delayed_message: f64,
     pub page_trouble: f64,
+    /// A site answers 503, or says to wait.
+    pub passing_fault: f64,
+    /// A visit lacks something of ours, or waits long for it.
+    pub shortage: f64,
     pub receiver_trouble: f64,
     pub mail_error: f64,
 }
@@ -56,8 +60,14 @@ impl Faults {
         let timing = Timing { call: 1..=slowest, transaction: 1..=slowest, page };
         let calm = rng.random_bool(0.15);
         let mut up_to = |most: f64| if rng.random() { rng.random_range(0.0..most) } else { 0.0 };
-        let outside =
-            Self { timing, page_trouble: up_to(0.6), receiver_trouble: up_to(0.9), ..Self::default() };
+        let outside = Self {
+            timing,
+            page_trouble: up_to(0.6),
+            passing_fault: up_to(0.8),
+            shortage: up_to(0.5),
+            receiver_trouble: up_to(0.9),
+            ..Self::default()
+        };
         if calm {
             return outside;
         }

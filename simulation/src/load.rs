@@ -52,7 +52,7 @@ impl Load {
 
             let (began, mut callers) = (Instant::now(), JoinSet::new());
             for n in 0..count {
-                let url = format!("https://example.com/{}", if self.identical { 0 } else { n });
+                let url = format!("https://s{}.example.com/", if self.identical { 0 } else { n });
                 let ask = Ask { key: Some(n.to_string()), ..Ask::new(&accounts[n % self.orgs], url) };
                 // At random moments, as real arrivals are.
                 let (cluster, at) =

@@ -1,15 +1,15 @@
 //! The pages, webhook receivers and mail server that the service talks to.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
-use fetchonce_process::Visitor;
-use fetchonce_shared::ledger::Run;
-use fetchonce_shared::model::{Failure, Take};
+use fetchonce_process::{Attempt, Visitor};
+use fetchonce_shared::model::{Failure, Retry, Take};
 use fetchonce_shared::results::Output;
 use fetchonce_shared::service::Visited;
 use fetchonce_webhook_delivery::{Mail, Mailer, SendError, WebhookClient, WebhookRequest};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use crate::world::{World, invocation};
 
@@ -23,15 +23,54 @@ pub fn content(visit: u64, operation: &str) -> String {
     format!("\"{operation} of visit {visit}\"")
 }
 
+/// Counts a page among those of its organization and host that are being fetched.
+struct UnderWay<'a>(&'a World, String);
+
+impl<'a> UnderWay<'a> {
+    fn begin(world: &'a World, site: String) -> Self {
+        world.lock().audit.fetching(&site, 1);
+        Self(world, site)
+    }
+}
+
+impl Drop for UnderWay<'_> {
+    fn drop(&mut self) {
+        self.0.lock().audit.fetching(&self.1, -1);
+    }
+}
+
+impl Outside {
+    fn setback(&self, host: &str) -> Option<Retry> {
+        let (world, seconds) = (&self.0, Duration::from_secs);
+        if world.strikes("shortage", |faults| faults.shortage) {
+            return Some(Retry::Shortage(seconds(1)));
+        }
+        let asked = |wait: Option<u64>| Retry::Asked { host: host.into(), wait: wait.map(seconds) };
+        let kinds =
+            [Retry::Fault, asked(None), asked(Some(0)), asked(Some(40)), asked(Some(900)), asked(Some(901))];
+        world.strikes("passing fault", |faults| faults.passing_fault).then(|| world.pick(&kinds).clone())
+    }
+}
+
 #[async_trait]
 impl Visitor for Outside {
-    async fn visit(&self, run: &Run, _: Instant) -> Visited {
+    async fn visit(&self, Attempt { run, watch, .. }: Attempt<'_>) -> Visited {
         let world = &self.0;
         world.note(format_args!("visit for {}", run.id));
         world.lock().audit.visited(invocation(), run.id.as_str(), world.now());
         let time = world.lock().faults.timing.page.clone();
+        let under_way = UnderWay::begin(world, format!("{} {}", run.org, run.work.visit.url.authority()));
         sleep(world.millis(time)).await;
+        drop(under_way);
         world.before("page").await;
+        if world.strikes("long wait for a tab", |faults| faults.shortage) {
+            watch.paused(sleep(world.millis(0..=200_000))).await;
+        }
+        if let Some(retry) = self.setback(run.work.visit.url.authority()) {
+            world.lock().audit.set_back(invocation(), &retry, world.now());
+            // The audit takes `internal` for the mark of three deaths.
+            return Err(Failure { retry: Some(retry.into()), ..Failure::of_status(503) });
+        }
         if world.strikes("page trouble", |faults| faults.page_trouble) {
             return if world.chance(0.2) { std::future::pending().await } else { Err(Failure::not_found()) };
         }

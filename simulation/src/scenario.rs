@@ -20,6 +20,8 @@ use crate::world::{World, in_virtual_time};
 /// 2031-02-01T00:00:00Z. Every seed starts shortly before it.
 const MONTH_END: Timestamp = Timestamp::constant(1_927_670_400, 0);
 const ENDPOINT: &str = "https://hooks.example.com/";
+const PAGES: [&str; 5] =
+    ["example.com/1", "example.com/1", "example.com/2", "example.com/3", "example.org/4"];
 const SECOND: Duration = Duration::from_secs(1);
 
 #[derive(Debug, PartialEq)]
@@ -138,7 +140,7 @@ impl Scenario {
             ]),
             key: world.pick(&[None, None, Some("a"), Some("b"), Some("c")]).map(Into::into),
             sync: world.chance(0.15),
-            ..Ask::new(account, format!("https://example.com/{}", world.pick(&[1, 1, 2, 3, 4])))
+            ..Ask::new(account, format!("https://{}", world.pick(&PAGES)))
         }
     }
 
@@ -215,7 +217,7 @@ impl Scenario {
 
     async fn wind_up(&self) {
         let (cluster, world) = (&self.cluster, &self.cluster.world);
-        cluster.run_out(Duration::from_hours(4)).await;
+        cluster.run_out(Duration::from_hours(6)).await;
         cluster.pass(*world.pick(&[Duration::ZERO, Duration::ZERO, DAY * 29])).await;
         let tokens = std::mem::take(&mut *self.tokens.lock().expect("nothing panics under this lock"));
         for (account, token) in tokens {

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use fetchonce_simulation::load::Load;
 use fetchonce_simulation::{Ask, Cluster, World, in_virtual_time, run_seed};
+use futures::future::join_all;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
@@ -18,6 +19,7 @@ fn the_promises_hold_and_the_seeds_reach_every_fault_and_answer() {
         dropped message,repeated message,delayed message,page trouble,receiver trouble,mail,mail error,answer: 503,\
         answer: partial scrape,scrape from the cache alone,part trouble,answer: new run,answer: shared run,answer: cache hit,answer: replay,answer: key reused,answer: over the rate,\
         answer: out of credits,answer: too many runs,foreign token,stale token,key claimed again after a day,\
+        passing fault,shortage,long wait for a tab,tried again,last try,waited for a site,\
         run executed again,run failed by three deaths,webhook: unsigned,webhook: two signatures";
     let missed: Vec<&str> = expected.split(',').filter(|what| !totals.contains_key(what)).collect();
     assert_eq!(missed, [""; 0]);
@@ -37,6 +39,25 @@ fn load_leaves_the_totals_exact() {
         let figures = load.run();
         assert!(figures.held(), "{figures}");
     }
+}
+
+#[test]
+fn a_backlog_for_one_host_goes_32_at_a_time() {
+    in_virtual_time(async {
+        let world = World::steady();
+        let cluster = Cluster::start(world.clone(), 0);
+        world.lock().audit.expects_promptness = true;
+        let account = &cluster.sign_up(json!({}), &[None]).await[0];
+        let asks: Vec<_> = (0..1000).map(|n| Ask::new(account, format!("https://example.com/{n}"))).collect();
+        for some in asks.chunks(10) {
+            join_all(some.iter().map(|ask| cluster.post(ask))).await;
+        }
+        cluster.pass(Duration::from_secs(90)).await;
+        let mut state = world.lock();
+        state.audit.close();
+        assert_eq!((state.audit.violation.take(), state.counts["page"]), (None, 1000));
+        assert!(state.audit.seen.contains_key("site at its limit"));
+    });
 }
 
 /// Every call takes 10 ms here, so the time to an answer counts the round trips in sequence.
@@ -75,7 +96,7 @@ fn calls_to_aws_for_each_kind_of_request() {
         assert_eq!(accept(&keyed).await, (3, "1 read, 1 send, 1 transaction".into()), "a miss");
         assert_eq!(
             afterwards().await,
-            "1 blob put, 1 page, 1 query, 1 read, 1 transaction, 2 write",
+            "1 blob put, 1 page, 1 query, 3 read, 1 transaction, 4 write",
             "its run"
         );
         assert_eq!(accept(&keyed).await, (4, "4 read".into()), "a replay");

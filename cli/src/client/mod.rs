@@ -178,10 +178,8 @@ pub fn succeeded(answer: HttpResponse) -> Result<HttpResponse, Stop> {
     let body = json(&answer);
     let of_a_part = || body["operations"].as_object()?.values().find_map(|part| part["error"].as_str());
     let said = body["message"].as_str().or(body["error"].as_str()).or_else(of_a_part);
-    Err(exit.with(
-        said.map_or_else(
-            || format!("the server answered {}; is it fetchonce?", answer.status()),
-            str::to_owned,
-        ),
-    ))
+    let unknown = || format!("the server answered {}; is it fetchonce?", answer.status());
+    let sentences =
+        said.map(|said| Vec::from_iter([said].into_iter().chain(body["detail"].as_str())).join(" "));
+    Err(exit.with(sentences.unwrap_or_else(unknown)))
 }

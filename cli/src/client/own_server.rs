@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use clap::Parser;
+use fetchonce_process::convert::own_program;
 use fetchonce_shared::clock::SystemClock;
 use fetchonce_shared::settings::Settings;
 use reqwest::Url;
@@ -23,7 +24,7 @@ impl OwnServer {
         let settings =
             Settings::try_parse_from(["fetchonce"]).map_err(|error| Exit::Invalid.with(error.to_string()))?;
         let folder = tempfile::Builder::new().prefix("fetchonce-").tempdir()?;
-        let server = Server::open(folder.path(), settings, Arc::new(SystemClock))?;
+        let server = Server::open(folder.path(), settings, Arc::new(SystemClock), own_program()?)?;
         let accounts = &server.service.accounts;
         let org = accounts.draft_org("Local".into());
         let project = accounts.draft_project(&org.id, "Local".into());

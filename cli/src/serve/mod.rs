@@ -1,5 +1,6 @@
 //! `fetchonce serve`.
 
+mod connections;
 mod server;
 mod smtp;
 mod welcome;
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Context;
+use fetchonce_process::convert::own_program;
 use fetchonce_shared::clock::SystemClock;
 use fetchonce_shared::logging;
 use fetchonce_shared::settings::Settings;
@@ -35,7 +37,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     rlimit::increase_nofile_limit(65_536).ok();
     let stop = stop_on_signal()?;
 
-    let server = Server::open(&args.data, args.settings, Arc::new(SystemClock))?;
+    let server = Server::open(&args.data, args.settings, Arc::new(SystemClock), own_program()?)?;
     let listener =
         TcpListener::bind(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     welcome::greet(&server.service, &args.data, listener.local_addr()?).await?;

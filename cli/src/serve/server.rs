@@ -1,7 +1,7 @@
 //! Every function's handler, mounted on the embedded back ends.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,12 +11,12 @@ use axum::extract::Request;
 use axum::http::{Method, StatusCode};
 use axum::middleware::{Next, from_fn};
 use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
 use fetchonce_process::{WebVisitor, Worker};
 use fetchonce_render::Chromium;
 use fetchonce_shared::backend::embedded::{ConcurrencyLimits, Database, LocalQueue, LocalReceiver};
 use fetchonce_shared::clock::Clock;
 use fetchonce_shared::ids::SystemEntropy;
+use fetchonce_shared::ledger::PAGES_OF_A_SITE;
 use fetchonce_shared::net::fetch::Fetcher;
 use fetchonce_shared::net::rendering::Renderer;
 use fetchonce_shared::settings::Settings;
@@ -26,9 +26,10 @@ use tokio::net::TcpListener;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::smtp;
+use super::{connections, smtp};
 
-const RUN_LIMITS: ConcurrencyLimits = ConcurrencyLimits { per_target: &[32], per_tenant: 128, in_all: 512 };
+const RUN_LIMITS: ConcurrencyLimits =
+    ConcurrencyLimits { per_target: &[PAGES_OF_A_SITE], per_tenant: 128, in_all: 512 };
 const DELIVERY_LIMITS: ConcurrencyLimits =
     ConcurrencyLimits { per_target: &[16, 64], per_tenant: 256, in_all: 1024 };
 const UPKEEP_EVERY: Duration = Duration::from_secs(15);
@@ -45,11 +46,17 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn open(folder: &Path, settings: Settings, clock: Arc<dyn Clock>) -> anyhow::Result<Self> {
+    /// `program` is `fetchonce` itself, which is started again to convert pages.
+    pub fn open(
+        folder: &Path,
+        settings: Settings,
+        clock: Arc<dyn Clock>,
+        program: PathBuf,
+    ) -> anyhow::Result<Self> {
         let fetcher = Arc::new(Fetcher::new(&settings)?);
         let chromium = Arc::new(Chromium::new(&settings, fetcher.clone())?);
         let renderer = settings.browser().map(|_| chromium as Arc<dyn Renderer>);
-        let visitor = Arc::new(WebVisitor::new(&settings, fetcher, renderer)?);
+        let visitor = Arc::new(WebVisitor::new(&settings, fetcher, renderer, program)?);
         let (client, mailer) = (Arc::new(HttpWebhookClient::new(&settings)?), smtp::mailer(&settings)?);
         let database = Database::open(folder)
             .with_context(|| format!("cannot use the data folder {}", folder.display()))?;
@@ -88,10 +95,7 @@ impl Server {
             tokio::spawn(runs.0.serve(runs.1, RUN_LIMITS, stop.clone(), halt.clone())),
             tokio::spawn(deliveries.0.serve(deliveries.1, DELIVERY_LIMITS, stop.clone(), halt.clone())),
         ];
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let http =
-            axum::serve(listener, app(&service)).with_graceful_shutdown(stop.clone().cancelled_owned());
-        let http = tokio::spawn(http.into_future());
+        let http = tokio::spawn(connections::serve(listener, app(&service), stop.clone()));
         stop.run_until_cancelled(upkeep(&service, &database)).await;
 
         tracing::info!("stopping; whatever is unfinished resumes at the next start");

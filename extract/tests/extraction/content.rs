@@ -38,24 +38,6 @@ fn a_long_plain_document_loses_nothing() {
 }
 
 #[test]
-fn bot_walls_and_empty_pages_fail() {
-    for wall in [
-        "<title>Just a moment...</title><p>Enable JavaScript and cookies to continue",
-        "<script src=https://geo.captcha-delivery.com/c.js></script>",
-    ] {
-        assert_eq!(markdown_of(&page(wall)), Err(Error::BotChallenge), "{wall}");
-    }
-    for empty in [
-        "",
-        "<title>App</title><div id=root>Loading…</div><script src=/a.js></script>",
-        "<h1>Prices</h1><p>Loading prices...</p><script src=/a.js></script>",
-    ] {
-        assert!(matches!(markdown_of(&page(empty)), Err(Error::Empty(_))), "{empty}");
-    }
-    assert!(markdown_of(&page(article("<p>Sites ask you to verify you are human."))).is_ok());
-}
-
-#[test]
 fn nesting_is_refused_past_its_limit_only() {
     let nested = |tag: &str, depth| markdown_of(&page(format!("{}deep", format!("<{tag}>").repeat(depth))));
     for tag in ["div", "blockquote", "b", "ul><li"] {

@@ -3,8 +3,10 @@
 mod any_page;
 mod choice;
 mod content;
+mod decoding;
 mod markdown;
 mod meta;
+mod stand_ins;
 mod whole;
 
 use std::time::{Duration, Instant};

@@ -172,7 +172,10 @@ impl From<Status> for Request {
             rendered,
             has_webhook: request.has_endpoint,
             final_url: outcome.and_then(|outcome| outcome.final_url()).map(ToString::to_string),
-            error: failure.map(|failure| failure.error.clone()),
+            error: failure.map(|failure| match &failure.detail {
+                Some(detail) => format!("{} {detail}", failure.error),
+                None => failure.error.clone(),
+            }),
             reason: failure.map(|failure| failure.reason),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use fetchonce_extract::{Content, Document, Error, Input, Opened, Source};
+use fetchonce_extract::{Content, Error, Input, Opened, Source};
 use fetchonce_shared::model::{self, ContentOptions, Failure, MAX_DEPTH, PageOptions, Reason};
 use fetchonce_shared::net::fetch::Page;
 use fetchonce_shared::net::rendering::INCLUDED;
@@ -19,13 +19,19 @@ pub fn open(
     let content_type = page.header("content-type").unwrap_or_default().to_owned();
     let input = Input { url: page.url.clone(), content_type, bytes: page.bytes.clone() };
     if (200..300).contains(&page.status) {
-        Source::open(input, content(options, options.inclusions()), &page_options.removals(), deadline)
-            .map_err(failure)
-    } else if Document::parse(&input, deadline).is_ok_and(|document| document.is_bot_challenge()) {
-        Err(Failure::bot_challenge())
-    } else {
-        Err(Failure::of_status(page.status))
+        let content = content(options, options.inclusions());
+        return Source::open(input, content, &page_options.removals(), deadline).map_err(failure);
     }
+    let said = match Source::open(input, Content::Main, &[], deadline) {
+        Err(Error::BotChallenge) => return Err(Failure::bot_challenge()),
+        Ok(Opened::Source(source)) => {
+            let reader = source.reader();
+            reader.must_be_found().err().or_else(|| reader.is_still_loading().then_some(Error::STILL_LOADING))
+        }
+        _ => None,
+    };
+    let of_status = page.failure();
+    Err(said.map_or(of_status.clone(), |said| Failure { retry: of_status.retry, ..failure(said) }))
 }
 
 /// For HTML that the browser has written out, with the options applied.
@@ -47,6 +53,7 @@ pub fn failure(error: Error) -> Failure {
         Error::Timeout => Failure::timeout(),
         Error::TooLarge => Failure::too_large(),
         Error::BotChallenge => Failure::bot_challenge(),
+        Error::NotFound => Failure::not_found(),
         Error::Empty(why) => Failure::new(Reason::Empty, why),
         Error::NoMatch => {
             Failure::new(Reason::SelectorNotFound, "No element matched page_options.include_selectors.")
@@ -62,9 +69,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_error_status_may_come_from_a_bot_wall() {
+    fn an_error_status_gives_way_to_what_the_page_says() {
         let wall = "<title>Just a moment...</title><p>Enable JavaScript and cookies to continue";
-        for (html, reason) in [(wall, Reason::BotChallenge), ("<h1>Forbidden</h1>", Reason::HttpError)] {
+        for (html, reason) in [
+            (wall, Reason::BotChallenge),
+            ("<h1>Page not found</h1>", Reason::NotFound),
+            ("<p>Loading...", Reason::Empty),
+            ("<h1>Forbidden</h1>", Reason::HttpError),
+        ] {
             let page = Page { status: 403, ..Page::html("https://example.com/".parse().unwrap(), html) };
             let opened = open(
                 &page,

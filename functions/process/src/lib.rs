@@ -1,10 +1,10 @@
 //! The runs queue: fetch a page, extract from it, store the result and settle the run.
 
+pub mod convert;
 mod extraction;
 mod llm;
 mod operations;
 mod page;
-mod pool;
 #[cfg(feature = "lambda")]
 mod remote;
 mod visit;
@@ -12,5 +12,5 @@ mod worker;
 
 #[cfg(feature = "lambda")]
 pub use remote::RenderFunction;
-pub use visit::{Visitor, WebVisitor};
+pub use visit::{Attempt, Visitor, WebVisitor};
 pub use worker::Worker;

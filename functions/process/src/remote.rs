@@ -12,7 +12,10 @@ use fetchonce_shared::model::{Failure, Reason};
 use fetchonce_shared::net::rendering::{
     Capture, Invocation, LARGEST_PAYLOAD, RenderRequest, Renderer, Reply,
 };
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
+
+/// Longer than `process` and `render` can run.
+const UPLOAD_TIME: Duration = Duration::from_mins(30);
 
 pub struct RenderFunction {
     client: aws_sdk_lambda::Client,
@@ -22,7 +25,7 @@ pub struct RenderFunction {
 
 impl RenderFunction {
     pub fn new(sdk: &SdkConfig, name: String, bucket: String) -> Self {
-        // The visit's deadline ends the call, and a retry after a lost reply would visit twice.
+        // The function keeps to the page's time, and a retry after a lost reply would visit twice.
         let timeouts = TimeoutConfig::builder()
             .connect_timeout(Duration::from_secs(2))
             .disable_operation_timeout()
@@ -39,16 +42,14 @@ impl RenderFunction {
     }
 
     async fn call(&self, mut request: RenderRequest) -> anyhow::Result<Result<Capture, Failure>> {
-        let (key, deadline) = (SystemEntropy.secret("renders/"), Instant::now() + request.time_left);
+        let key = SystemEntropy.secret("renders/");
         // The browser fetches a page again if it is too large to send.
         if request.fetched.iter().map(|page| page.bytes.len()).sum::<usize>() > LARGEST_PAYLOAD * 2 / 3 {
             request.fetched.pop();
         }
-        let upload_url =
-            self.bucket.upload_url(&key, request.time_left + Duration::from_mins(1)).await?.parse()?;
-        let mut invocation = Invocation { request, upload_url };
+        let upload_url = self.bucket.upload_url(&key, UPLOAD_TIME).await?.parse()?;
+        let invocation = Invocation { request, upload_url };
         let answer = loop {
-            invocation.request.time_left = deadline.saturating_duration_since(Instant::now());
             match self
                 .client
                 .invoke()
@@ -69,7 +70,13 @@ impl RenderFunction {
             }
         };
         let payload = answer.payload.unwrap_or_default().into_inner();
-        anyhow::ensure!(answer.function_error.is_none(), "{:.500}", String::from_utf8_lossy(&payload));
+        if answer.function_error.is_some() {
+            tracing::error!(
+                cause = format!("{:.500}", String::from_utf8_lossy(&payload)),
+                "the render function died"
+            );
+            return Ok(Err(Failure::shortage()));
+        }
         Ok(match serde_json::from_slice(&payload)? {
             Reply::Done(result) => result,
             Reply::Uploaded => Ok(serde_json::from_slice(&self.bucket.get(&key).await?.unwrap_or_default())?),

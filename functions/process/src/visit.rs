@@ -1,77 +1,75 @@
 //! One visit: the page is fetched over HTTP, the browser is given it only for the operations that
 //! need that, and a model comes last.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use fetchonce_extract::Opened;
+use bytes::Bytes;
 use fetchonce_shared::ledger::Run;
-use fetchonce_shared::model::{ContentOptions, EXTRA_TIME, Failure, Reason, Render, Take, View, Visit};
-use fetchonce_shared::net::fetch::{FetchPolicy, Fetcher, Page};
-use fetchonce_shared::net::rendering::{RenderRequest, Renderer};
+use fetchonce_shared::model::{EXTRA_TIME, Failure, Reason, Take, View, Visit};
+use fetchonce_shared::net::fetch::{FetchPolicy, Fetcher, Page, SiteWaits};
+use fetchonce_shared::net::rendering::{Capture, RenderRequest, Renderer};
 use fetchonce_shared::results::Output;
 use fetchonce_shared::service::Visited;
 use fetchonce_shared::settings::Settings;
+use fetchonce_shared::stopwatch::Stopwatch;
 use futures::future::join_all;
-use tokio::time::{Instant, timeout_at};
-use url::Url;
+use tokio::time::Instant;
 
-use crate::extraction;
+use crate::convert::{Conversion, Converters, Drafted, Drafts, Plan};
 use crate::llm::LanguageModel;
 use crate::operations::{Draft, handler};
-use crate::page::{Fetched, Rendered};
-use crate::pool::Pool;
 
-type Drafts = Vec<Result<Draft, Failure>>;
+/// If one view used up the page's time, the others still have this long to be converted.
+pub const TO_CONVERT_VIEWS: Duration = Duration::from_secs(2);
+/// The views that are parsed, and so go to a converter.
+const PARSED: [View; 2] = [View::Flattened, View::Globals];
 
-/// Does a run's work. It is dropped soon after `deadline`, and must stop what it has started by then.
+/// One try at a run.
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    pub run: &'a Run,
+    pub watch: &'a Stopwatch,
+    pub waits: &'a dyn SiteWaits,
+}
+
+/// Does a run's work. It is dropped soon after the stopwatch has passed the work's timeout, and must
+/// stop what it has started by then.
 #[async_trait]
 pub trait Visitor: Send + Sync {
-    async fn visit(&self, run: &Run, deadline: Instant) -> Visited;
+    async fn visit(&self, attempt: Attempt<'_>) -> Visited;
 }
 
 pub struct WebVisitor {
     fetcher: Arc<Fetcher>,
     renderer: Option<Arc<dyn Renderer>>,
     model: Option<LanguageModel>,
-    pool: Pool,
+    converters: Converters,
     page_timeout: Duration,
-}
-
-/// What is to be taken, in a form that the pool's threads can share.
-struct Plan {
-    visit: Visit,
-    takes: Vec<Take>,
-    content: ContentOptions,
-    has_browser: bool,
-}
-
-enum Drafted {
-    /// With the `Content-Type` that makes a browser read the page as we did, if it is HTML.
-    Parts(Drafts, Option<String>),
-    Forwards(Url),
 }
 
 struct Visiting<'a> {
     visitor: &'a WebVisitor,
-    plan: Arc<Plan>,
+    attempt: Attempt<'a>,
+    plan: Plan,
     policy: FetchPolicy,
-    /// The end of the page's own time.
-    deadline: Instant,
 }
 
 impl WebVisitor {
+    /// `program` is started to convert pages, and must call [`serve_if_child`](crate::convert::serve_if_child).
     pub fn new(
         settings: &Settings,
         fetcher: Arc<Fetcher>,
         renderer: Option<Arc<dyn Renderer>>,
+        program: PathBuf,
     ) -> anyhow::Result<Self> {
         Ok(Self {
             fetcher,
             renderer,
             model: LanguageModel::new(settings)?,
-            pool: Pool::new()?,
+            converters: Converters::new(program, settings.conversion_memory()),
             page_timeout: settings.page_timeout,
         })
     }
@@ -79,76 +77,60 @@ impl WebVisitor {
 
 #[async_trait]
 impl Visitor for WebVisitor {
-    async fn visit(&self, run: &Run, deadline: Instant) -> Visited {
-        let (work, has_browser) = (&run.work, self.renderer.is_some());
+    async fn visit(&self, attempt: Attempt<'_>) -> Visited {
+        let (run, work) = (attempt.run, &attempt.run.work);
         let plan = Plan {
             visit: work.visit.clone(),
             takes: run.to_do().cloned().collect(),
             content: work.content(),
-            has_browser,
+            has_browser: self.renderer.is_some(),
         };
-        let visiting = Visiting {
-            visitor: self,
-            plan: Arc::new(plan),
-            policy: FetchPolicy {
-                org: run.org.clone(),
-                obey_robots: run.obey_robots,
-                residential: work.visit.residential,
-            },
-            deadline: deadline - (work.timeout(self.page_timeout) - self.page_timeout),
+        let policy = FetchPolicy {
+            org: run.org.clone(),
+            obey_robots: run.obey_robots,
+            residential: work.visit.residential,
         };
-        let (fetched, mut drafts) = within(visiting.deadline, visiting.fetch()).await?;
+        let visiting = Visiting { visitor: self, attempt, plan, policy };
+        let (fetched, mut drafts) = visiting.within(self.page_timeout, visiting.fetch()).await?;
         visiting.render_waiting(&fetched, &mut drafts).await;
-        let finished =
-            drafts.into_iter().enumerate().map(|(index, draft)| visiting.finish(index, draft, &fetched));
-        Ok(join_all(finished).await)
-    }
-}
-
-async fn within<T>(deadline: Instant, task: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    timeout_at(deadline, task).await.map_err(|_| Failure::timeout())?
-}
-
-impl Plan {
-    fn draft(&self, response: &Page, deadline: std::time::Instant) -> Result<Drafted, Failure> {
-        let source = match extraction::open(response, &self.visit.page, &self.content, deadline)? {
-            Opened::Forwards(next) => return Ok(Drafted::Forwards(next)),
-            Opened::Source(source) => source,
-        };
-        let (reader, main_reader) = (source.reader(), source.main_reader());
-        let page = Fetched {
-            response,
-            source: &source,
-            reader: &reader,
-            main_reader: if self.content == ContentOptions::default() { &reader } else { &main_reader },
-            has_browser: self.has_browser,
-            may_render: self.visit.render != Render::Never,
-            must_render: self.visit.option_needing_a_browser().is_some(),
-        };
-        let drafts = self.takes.iter().map(|take| handler(take).of_fetched(&page)).collect();
-        Ok(Drafted::Parts(
-            drafts,
-            source.is_html().then(|| format!("text/html; charset={}", source.document.encoding.name())),
-        ))
+        let parts = visiting.plan.takes.iter().zip(drafts);
+        Ok(join_all(parts.map(|(take, draft)| visiting.finish(take, draft, &fetched))).await)
     }
 }
 
 impl Visiting<'_> {
+    async fn within<T>(
+        &self,
+        limit: Duration,
+        task: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        self.attempt.watch.within(limit, task).await.ok_or_else(Failure::timeout)?
+    }
+
+    fn conversion(&self, limit: Duration) -> Conversion<'_> {
+        Conversion {
+            converters: &self.visitor.converters,
+            org: &self.policy.org,
+            watch: self.attempt.watch,
+            limit,
+        }
+    }
+
     /// Every response on the way to the page, and what each operation can make of it with no browser.
     async fn fetch(&self) -> Result<(Vec<Page>, Drafts), Failure> {
-        let mut session = self.visitor.fetcher.session(&self.policy);
+        let mut session = self.visitor.fetcher.session(&self.policy, self.attempt.waits, self.attempt.watch);
         let mut page = session.fetch(self.plan.visit.url.clone()).await?;
         loop {
-            let (plan, copy, deadline) = (self.plan.clone(), page.clone(), self.deadline.into_std());
-            let draft = move || plan.draft(&copy, deadline);
             let located = |failure: Failure| failure.at(&page.url, page.status);
-            match self.visitor.pool.run(&self.policy.org, page.bytes.len(), draft).await.map_err(located)? {
+            let drafted = self.conversion(self.visitor.page_timeout).fetched(self.plan.clone(), page.clone());
+            match drafted.await.map_err(located)? {
                 Drafted::Forwards(next) => page = session.forward(&page, next).await?,
-                Drafted::Parts(drafts, content_type) => {
+                Drafted::Parts(drafts, for_a_browser) => {
                     let drafts = drafts.into_iter().map(|draft| draft.map_err(located)).collect();
-                    if let Some(content_type) = content_type {
+                    if let Some((content_type, body)) = for_a_browser {
                         page.headers.retain(|(name, _)| name != "content-type");
                         page.headers.push(("content-type".into(), content_type));
+                        page.bytes = body.unwrap_or(page.bytes);
                     }
                     return Ok((
                         std::mem::take(&mut session.hops).into_iter().chain([page]).collect(),
@@ -166,7 +148,8 @@ impl Visiting<'_> {
         if waiting.is_empty() {
             return;
         }
-        let rendered = within(self.deadline, self.render(fetched, waiting.clone(), self.deadline)).await;
+        let takes = waiting.iter().map(|index| self.plan.takes[*index].clone()).collect();
+        let rendered = self.render(fetched, takes, self.visitor.page_timeout).await;
         let rendered =
             rendered.unwrap_or_else(|failure| waiting.iter().map(|_| Err(failure.clone())).collect());
         for (index, made) in waiting.into_iter().zip(rendered) {
@@ -179,34 +162,59 @@ impl Visiting<'_> {
         }
     }
 
-    /// One visit by the browser, for the takes at `indexes`.
-    async fn render(
-        &self,
-        fetched: &[Page],
-        indexes: Vec<usize>,
-        deadline: Instant,
-    ) -> Result<Drafts, Failure> {
-        let renderer = self.visitor.renderer.as_ref().ok_or_else(Failure::no_browser)?;
-        let capture = renderer.render(self.request(fetched, &indexes, deadline)).await?;
-        let size = capture
-            .views
-            .get(&View::Flattened)
-            .and_then(|view| view.as_ref().ok())
-            .map_or(0, |view| view.0.len());
-        let (plan, response) = (self.plan.clone(), fetched[fetched.len() - 1].clone());
-        let draft = move || {
-            let located = |failure: Failure| failure.at(&capture.final_url, response.status);
-            Ok(Rendered::with(&response, &capture, &plan.content, deadline.into_std(), |page| {
-                indexes
-                    .iter()
-                    .map(|index| handler(&plan.takes[*index]).of_rendered(page).map_err(located))
-                    .collect()
-            }))
-        };
-        self.visitor.pool.run(&self.policy.org, size, draft).await
+    /// One visit by the browser, with a draft for each of `takes`.
+    async fn render(&self, fetched: &[Page], takes: Vec<Take>, limit: Duration) -> Result<Drafts, Failure> {
+        let (watch, renderer) =
+            (self.attempt.watch, self.visitor.renderer.as_ref().ok_or_else(Failure::no_browser)?);
+        let request = self.request(fetched, &takes, watch.left_of(limit));
+        let capture = watch.paused(renderer.render(request)).await?;
+        watch.add(capture.took);
+        let response = Page { bytes: Bytes::new(), ..fetched[fetched.len() - 1].clone() };
+        let limit = limit.max(watch.elapsed() + TO_CONVERT_VIEWS);
+        let drafts = self.of_capture(takes, &response, &capture, limit).await;
+        Ok(drafts
+            .into_iter()
+            .map(|draft| draft.map_err(|failure| failure.at(&capture.final_url, response.status)))
+            .collect())
     }
 
-    fn request(&self, fetched: &[Page], indexes: &[usize], deadline: Instant) -> RenderRequest {
+    /// A picture or a report is only passed on, so it does not go through a converter.
+    async fn of_capture(
+        &self,
+        takes: Vec<Take>,
+        response: &Page,
+        capture: &Capture,
+        limit: Duration,
+    ) -> Drafts {
+        let is_parsed = |take: &Take| take.operation().spec().views.iter().any(|view| PARSED.contains(view));
+        let share = |parsed: bool| {
+            let takes: Vec<Take> = takes.iter().filter(|take| is_parsed(take) == parsed).cloned().collect();
+            let mut capture = capture.clone();
+            capture
+                .views
+                .retain(|view, _| takes.iter().any(|take| take.operation().spec().views.contains(view)));
+            (Plan { takes, ..self.plan.clone() }, capture)
+        };
+        let (plan, views) = share(false);
+        let mut passed = plan.of_rendered(response, &views, Instant::now().into_std()).into_iter();
+        let (plan, views) = share(true);
+        let mut converted = match plan.takes.is_empty() {
+            true => Ok(Vec::new()),
+            false => self.conversion(limit).rendered(plan, response.clone(), views).await,
+        }
+        .map(Vec::into_iter);
+        let draft = |take: &Take| {
+            let drafts = if is_parsed(take) {
+                converted.as_mut().map_err(|failure| failure.clone())?
+            } else {
+                &mut passed
+            };
+            drafts.next().expect("each take has a draft")
+        };
+        takes.iter().map(draft).collect()
+    }
+
+    fn request(&self, fetched: &[Page], takes: &[Take], time_left: Duration) -> RenderRequest {
         // A redirect matters to the browser only for the cookies that it sets.
         let first =
             fetched.iter().position(|hop| hop.header("set-cookie").is_some()).unwrap_or(fetched.len() - 1);
@@ -216,14 +224,14 @@ impl Visiting<'_> {
             policy: self.policy.clone(),
             fetched: fetched[first..].to_vec(),
             content: self.plan.content.clone(),
-            time_left: deadline.saturating_duration_since(Instant::now()),
+            time_left,
             wanted,
             screenshot,
             pdf,
             audit,
             globals,
         };
-        for take in indexes.iter().map(|index| &self.plan.takes[*index]) {
+        for take in takes {
             request.wanted.extend(take.operation().spec().views);
             handler(take).configure(&mut request);
         }
@@ -235,23 +243,28 @@ impl Visiting<'_> {
     /// The slow steps, which run side by side and have time of their own.
     async fn finish(
         &self,
-        index: usize,
+        take: &Take,
         draft: Result<Draft, Failure>,
         fetched: &[Page],
     ) -> Result<Output, Failure> {
-        let deadline = self.deadline + EXTRA_TIME;
+        let limit = self.visitor.page_timeout + EXTRA_TIME;
         let mut draft = draft?;
         if matches!(draft, Draft::NeedsOwnBrowser) {
-            draft = within(deadline, self.render(fetched, vec![index], deadline)).await?.swap_remove(0)?;
+            draft = self.render(fetched, vec![take.clone()], limit).await?.swap_remove(0)?;
         }
-        match draft {
-            Draft::Done(output) => Ok(output),
-            Draft::NeedsModel(task, reading, output) => {
+        let handler = handler(take);
+        match (draft, handler.model_task()) {
+            (Draft::Done(output), _) => Ok(output),
+            (Draft::NeedsModel(reading, output), Some(task)) => {
+                let deadline = Instant::now() + self.attempt.watch.left_of(limit);
                 let model = self.visitor.model.as_ref().map(|model| model.until(deadline));
-                let answer = within(deadline, task.answer(model, reading, &output.final_url)).await?;
-                Ok(Output { body: answer.into(), ..output })
+                let answer = task.answer(model, reading, &output.final_url, self.conversion(limit));
+                let body = self.within(limit, answer).await?.into();
+                Ok(Output { body, ..output })
             }
-            Draft::NeedsTab(_) | Draft::NeedsOwnBrowser => Err(Failure::internal()),
+            (Draft::NeedsTab(_) | Draft::NeedsOwnBrowser | Draft::NeedsModel(..), _) => {
+                Err(Failure::internal())
+            }
         }
     }
 }

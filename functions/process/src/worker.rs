@@ -5,24 +5,28 @@ use std::time::Duration;
 use async_trait::async_trait;
 use fetchonce_shared::backend::Consumer;
 use fetchonce_shared::clock::between;
-use fetchonce_shared::ledger::{LeasedRun, Task};
+use fetchonce_shared::ledger::{LeasedRun, SiteTurn, Task};
 use fetchonce_shared::model::{Failure, Reason};
 use fetchonce_shared::service::Visited;
+use fetchonce_shared::stopwatch::Stopwatch;
 use fetchonce_shared::store::decode;
 use fetchonce_shared::{Error, Service, metrics};
 use futures::FutureExt;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::Visitor;
+use crate::visit::TO_CONVERT_VIEWS;
+use crate::{Attempt, Visitor};
 
 /// How long a last chance waits to be alone: the one before it may only be a slow page.
 const LAST_CHANCE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Past its deadline, a visit has this long to hand in the parts that were done in time.
-const TO_REPORT: Duration = Duration::from_millis(500);
+const TO_REPORT: Duration = TO_CONVERT_VIEWS.saturating_add(Duration::from_millis(500));
+
+const EXTENSION: Duration = Duration::from_secs(30);
 
 pub struct Worker {
     service: Arc<Service>,
@@ -51,11 +55,20 @@ impl Consumer for Worker {
             false => None,
         };
         let timeout = pending.run.work.timeout(self.service.settings.page_timeout);
-        let Some(leased) = ledger.lease(pending, timeout).await? else {
-            return Ok(());
+        let slot = match ledger.site_turn(&pending.run, timeout).await? {
+            SiteTurn::Now(slot) => slot,
+            SiteTurn::Later(until) => return ledger.postpone(pending, until).await,
         };
-        let span = tracing::info_span!("run", token = %leased.run.token);
-        self.execute(leased, stop).instrument(span).await
+        let executed = async {
+            let Some(leased) = ledger.lease(pending, timeout).await? else { return Ok(()) };
+            let span = tracing::info_span!("run", token = %leased.run.token);
+            self.execute(leased, timeout, stop).instrument(span).await
+        };
+        let executed = executed.await;
+        if let Some(slot) = slot {
+            ledger.leave_site(slot).await;
+        }
+        executed
     }
 
     async fn pause(&self) {
@@ -68,23 +81,35 @@ impl Worker {
         Self { service, visitor, last_chances: Mutex::default() }
     }
 
-    async fn execute(&self, leased: LeasedRun, stop: &CancellationToken) -> Result<(), Error> {
+    async fn execute(
+        &self,
+        leased: LeasedRun,
+        timeout: Duration,
+        stop: &CancellationToken,
+    ) -> Result<(), Error> {
         let ledger = &self.service.ledger;
-        if leased.run.attempts == 1 {
-            metrics::time("QueueDelay", between(leased.run.created_at, ledger.now()));
-        }
+        metrics::time("QueueDelay", between(leased.run.ready_at(), ledger.now()));
         // If taking the lease used up the page's time, the page is not to blame.
-        let visited = match Instant::now() < leased.deadline {
-            true => stop.run_until_cancelled(self.visit(&leased)).await,
-            false => None,
-        };
-        let Some(result) = visited else {
-            ledger.release(leased).await?;
-            return Err(stopped());
+        if Instant::now() >= leased.deadline {
+            return ledger.release(&leased).await;
+        }
+        let result = tokio::select! {
+            biased;
+            visited = self.visit(&leased, timeout) => visited,
+            () = stop.cancelled() => return ledger.release(&leased).await,
+            lost = self.keep_lease(&leased) => return lost,
         };
         let failures =
-            result.iter().flatten().filter_map(|part| part.as_ref().err()).chain(result.as_ref().err());
-        let reasons: Vec<&str> = failures.map(|failure| failure.reason.into()).collect();
+            || result.iter().flatten().filter_map(|part| part.as_ref().err()).chain(result.as_ref().err());
+        if let Some((failure, retry)) =
+            failures().find_map(|failure| Some((failure, failure.retry.as_deref()?)))
+            && ledger.try_again(&leased, retry).await?
+        {
+            tracing::info!(?retry, status = failure.target_status, "will be tried again");
+            metrics::count("Retries", 1);
+            return Ok(());
+        }
+        let reasons: Vec<&str> = failures().map(|failure| failure.reason.into()).collect();
         if !self.service.settle(leased, result).await? {
             tracing::warn!("finished after its lease had passed to another worker");
         } else if reasons.is_empty() {
@@ -96,13 +121,24 @@ impl Worker {
         Ok(())
     }
 
-    async fn visit(&self, leased: &LeasedRun) -> Visited {
+    async fn visit(&self, leased: &LeasedRun, timeout: Duration) -> Visited {
         if leased.is_hopeless() {
             return Err(Failure::new(Reason::Internal, "Three workers stopped while processing this page."));
         }
-        let visit = AssertUnwindSafe(self.visitor.visit(&leased.run, leased.deadline)).catch_unwind();
-        let ended = timeout_at(leased.deadline + TO_REPORT, visit).await.map_err(|_| Failure::timeout())?;
+        let watch = Stopwatch::start();
+        let attempt = Attempt { run: &leased.run, watch: &watch, waits: &*self.service.ledger };
+        let visit = AssertUnwindSafe(self.visitor.visit(attempt)).catch_unwind();
+        let ended = watch.within(timeout + TO_REPORT, visit).await.ok_or_else(Failure::timeout)?;
         ended.unwrap_or_else(|_| Err(Failure::internal()))
+    }
+
+    /// A visit that waits for a converter or a tab can outlast its lease. Returns if the lease is lost.
+    async fn keep_lease(&self, leased: &LeasedRun) -> Result<(), Error> {
+        sleep_until(leased.deadline + 2 * TO_REPORT).await;
+        while self.service.ledger.extend(leased, EXTENSION).await? {
+            sleep(EXTENSION).await;
+        }
+        Ok(())
     }
 }
 

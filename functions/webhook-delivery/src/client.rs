@@ -17,6 +17,8 @@ pub struct WebhookRequest {
 pub enum SendError {
     Refused(String),
     Failed(String),
+    /// We lacked a descriptor or memory, and the endpoint was not asked.
+    Shortage,
 }
 
 #[async_trait]
@@ -49,6 +51,8 @@ impl WebhookClient for HttpWebhookClient {
                 let cause = anyhow::Error::new(error).root_cause().to_string();
                 Err(SendError::Failed(format!("The endpoint could not be reached: {cause:.200}.")))
             }
+            Err(EgressError::Shortage) => Err(SendError::Shortage),
+            Err(unknown @ EgressError::Unresolved) => Err(SendError::Failed(unknown.to_string())),
             Err(refusal) => Err(SendError::Refused(refusal.to_string())),
         }
     }

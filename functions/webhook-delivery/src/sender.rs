@@ -91,8 +91,7 @@ impl Sender {
         &self,
         DueDelivery { delivery, outcome, .. }: &DueDelivery,
     ) -> Option<[OwnedSemaphorePermit; 2]> {
-        let size =
-            outcome.result.as_ref().ok().map(|success| success.size).filter(|size| *size > LARGE_BODY)?;
+        let size = Some(outcome.size()).filter(|size| *size > LARGE_BODY)?;
         let host = format!("{} {}", delivery.org, delivery.url.authority());
         Some([
             self.host_budgets.acquire(&host, size).await,
@@ -115,6 +114,9 @@ impl Sender {
             }
             Err(SendError::Failed(why)) => (Verdict::Failed, None, Some(why)),
             Err(SendError::Refused(why)) => (Verdict::Refused, None, Some(why)),
+            Err(SendError::Shortage) => {
+                return Err(Error::Unavailable("no connection could be opened".into()));
+            }
         };
         Ok(Attempt { at, verdict, status, error })
     }

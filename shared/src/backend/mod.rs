@@ -51,6 +51,11 @@ pub struct Message {
 #[async_trait]
 pub trait Queue: Send + Sync {
     async fn send(&self, message: Message) -> Result<(), Error>;
+
+    /// Whether the queue itself limits how many messages for one target are in hand.
+    fn limits_targets(&self) -> bool {
+        false
+    }
 }
 
 /// What stands at the far end of a [`Queue`].

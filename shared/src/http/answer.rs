@@ -76,12 +76,16 @@ impl Answer<'_> {
     }
 
     pub fn failure(&self, failure: &Failure) -> Value {
-        json!({
+        let mut body = json!({
             "error": failure.error,
             "token": self.0.status.request.token,
             "reason": failure.reason,
             "target_status": failure.target_status,
-        })
+        });
+        if let Some(detail) = &failure.detail {
+            body["detail"] = json!(detail);
+        }
+        body
     }
 
     fn described(&self, mut response: Response) -> Response {

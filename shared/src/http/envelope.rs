@@ -24,6 +24,8 @@ pub struct Envelope<'a> {
     final_url: Option<&'a str>,
     error: Option<&'a str>,
     reason: Option<Reason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detail: Option<&'a str>,
     meta: Meta<'a>,
 }
 
@@ -114,6 +116,7 @@ pub fn envelope(report: &Report) -> Result<Vec<u8>, Error> {
         final_url: outcome.and_then(|outcome| outcome.final_url()).map(Url::as_str),
         error: failure.map(|failure| failure.error.as_str()),
         reason: failure.map(|failure| failure.reason),
+        detail: failure.and_then(|failure| failure.detail.as_deref()),
         meta: Meta {
             cache: cache_word(status),
             cache_age: status.cache_age(),

@@ -247,7 +247,7 @@ impl Ledger {
     async fn enqueue_first(&self, candidate: &Candidate<'_>, request: &Request) {
         let org = &candidate.caller.org.id;
         if matches!(request.provenance, Provenance::Opened { .. }) {
-            return self.enqueue_run(org, &request.run, &request.url).await;
+            return self.enqueue_run(org, &request.run, &request.url, Duration::ZERO).await;
         }
         let (Some(id), Some(endpoint)) = (request.delivery(), &candidate.submission.endpoint) else {
             return;

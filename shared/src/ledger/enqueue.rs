@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use super::{DeliveryId, Ledger, v1};
+use super::{DeliveryId, Ledger, Run, v1};
 use crate::backend::{Message, Queue};
 use crate::ids::{OrgId, RunId, digest};
 use crate::store::{Versioned, encode};
@@ -27,14 +27,18 @@ impl Versioned for Task {
 }
 
 impl Ledger {
-    pub(super) async fn enqueue_run(&self, org: &OrgId, run: &RunId, url: &Url) {
+    pub(super) async fn enqueue_run(&self, org: &OrgId, run: &RunId, url: &Url, delay: Duration) {
         let message = Message {
             body: encode(&Task::Run(run.clone())),
-            delay: Duration::ZERO,
+            delay,
             tenant: org.to_string(),
             targets: vec![url.authority().to_owned()],
         };
         send(&*self.runs, message).await;
+    }
+
+    pub(super) async fn enqueue_again(&self, run: &Run) {
+        self.enqueue_run(&run.org, &run.id, &run.work.visit.url, run.wait_left(self.now())).await;
     }
 
     pub(super) async fn enqueue_delivery(

@@ -15,7 +15,9 @@ mod plan;
 mod rate;
 mod records;
 mod recover;
+mod retry;
 mod run;
+mod site;
 mod status;
 mod v1;
 mod wait;
@@ -32,6 +34,7 @@ pub(crate) use records::TOKEN_LIFE;
 pub use records::{Provenance, Request, Run};
 pub use recover::Swept;
 pub use run::{LeasedRun, PendingRun};
+pub use site::{PAGES_OF_A_SITE, SiteTurn};
 pub use status::Status;
 
 use crate::backend::{Backends, Queue};

@@ -48,10 +48,16 @@ impl Outcome {
         }
     }
 
+    /// The bytes of all its results.
+    pub fn size(&self) -> usize {
+        let size = |result: &Result<Success, Failure>| result.as_ref().map_or(0, |success| success.size);
+        self.parts.iter().map(|part| size(&part.result)).sum::<usize>().max(size(&self.result))
+    }
+
     pub fn final_url(&self) -> Option<&Url> {
         match &self.result {
             Ok(success) => Some(&success.final_url),
-            Err(failure) => failure.final_url.as_ref(),
+            Err(failure) => failure.final_url.as_deref(),
         }
     }
 }

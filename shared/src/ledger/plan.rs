@@ -126,6 +126,8 @@ impl Ledger {
             obey_robots: caller.project.obey_robots,
             created_at: facts.now,
             attempts: 0,
+            retries: Default::default(),
+            not_before: None,
             lease: None,
             hold: Hold::default(),
             due: facts.now + GRACE,

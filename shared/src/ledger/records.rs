@@ -8,9 +8,10 @@ use url::Url;
 
 use super::delivery::DeliveryId;
 use super::meter::Hold;
+use super::retry::Retries;
 use super::{Outcome, Part, v1};
 use crate::backend::Key;
-use crate::clock::{DAY, Timestamp};
+use crate::clock::{DAY, Timestamp, between};
 use crate::ids::{OrgId, ProjectId, RunId, Token, digest, shard_of};
 use crate::model::{Labels, Operation, Take, Work};
 use crate::results::RESULT_LIFE;
@@ -181,6 +182,11 @@ pub struct Run {
     pub created_at: Timestamp,
     /// Leases taken and not handed back.
     pub attempts: u32,
+    #[serde(default, skip_serializing_if = "Retries::is_none")]
+    pub(super) retries: Retries,
+    /// Until when it was last put off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Timestamp>,
     pub(super) lease: Option<Lease>,
     pub(super) hold: Hold,
     /// When the sweep next looks at it, if it is still open.
@@ -191,6 +197,15 @@ pub struct Run {
 impl Run {
     pub(super) fn key_of(id: &RunId) -> Key {
         Key::alone(format!("run#{id}"))
+    }
+
+    /// When it was last ready for a worker.
+    pub fn ready_at(&self) -> Timestamp {
+        self.not_before.unwrap_or(self.created_at)
+    }
+
+    pub(super) fn wait_left(&self, now: Timestamp) -> Duration {
+        self.not_before.map_or(Duration::ZERO, |until| between(now, until))
     }
 
     /// What a worker has to take.

@@ -118,8 +118,8 @@ impl Ledger {
         let run = self.store.update(key, move_on).await?.record;
         match run.filter(|run| run.outcome.is_none() && pass.requeues(changed, run.lease.as_ref(), now)) {
             Some(run) => {
-                self.enqueue_run(&run.org, &run.id, &run.work.visit.url).await;
-                Ok(Swept { requeued: 1, longest_wait: between(run.created_at, now), error: None })
+                self.enqueue_again(&run).await;
+                Ok(Swept { requeued: 1, longest_wait: between(run.ready_at(), now), error: None })
             }
             None => Ok(Swept::default()),
         }

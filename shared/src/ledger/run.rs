@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::{Ledger, Outcome, Part, Run};
 use crate::Error;
@@ -13,6 +13,8 @@ use crate::store::{Record, Seen};
 
 /// How many workers may die on a run before it fails.
 const MAX_DEATHS: u32 = 3;
+/// How early a delayed message can seem to be, by another machine's clock.
+const EARLIEST_MESSAGE: Duration = Duration::from_secs(5);
 
 /// A run that is waiting for a worker.
 pub struct PendingRun {
@@ -25,9 +27,13 @@ impl PendingRun {
     pub fn is_last_chance(&self) -> bool {
         self.run.attempts + 1 == MAX_DEATHS
     }
+
+    pub(super) fn seen(&self) -> Seen<Run> {
+        Seen { record: Some(self.run.clone()), expect: self.expect.clone() }
+    }
 }
 
-/// A run that this worker alone may execute, until `deadline`.
+/// A run that this worker alone may execute, until `deadline` unless it extends the lease.
 pub struct LeasedRun {
     pub run: Run,
     pub deadline: Instant,
@@ -42,21 +48,32 @@ impl LeasedRun {
         self.run.attempts > MAX_DEATHS
     }
 
-    fn seen(&self) -> Seen<Run> {
+    pub(super) fn seen(&self) -> Seen<Run> {
         Seen { record: Some(self.run.clone()), expect: self.expect.clone() }
     }
 
     /// The run, if it is still open and still ours.
-    fn own<'a>(&self, run: Option<&'a Run>) -> Option<&'a Run> {
+    pub(super) fn own<'a>(&self, run: Option<&'a Run>) -> Option<&'a Run> {
         run.filter(|run| run.outcome.is_none() && Lease::is(run.lease.as_ref(), &self.nonce))
     }
 }
 
 impl Ledger {
-    /// The run, unless it has ended or another worker has it.
+    /// The run, unless it has ended, another worker has it, or it was put off and has a later message.
     pub async fn pending(&self, id: &RunId) -> Result<Option<PendingRun>, Error> {
         let Seen { record, expect } = self.store.see(&Run::key_of(id)).await?;
-        Ok(record.filter(|run| self.is_free(run)).map(|run| PendingRun { run, expect }))
+        let Some(run) = record.filter(|run| self.is_free(run)) else { return Ok(None) };
+        match run.wait_left(self.now()) {
+            Duration::ZERO => {}
+            early if early <= EARLIEST_MESSAGE => sleep(early).await,
+            _ => return Ok(None),
+        }
+        Ok(Some(PendingRun { run, expect }))
+    }
+
+    /// Whether the run is still free, and has not been put off since it was `earlier`.
+    pub(super) fn is_still(&self, earlier: &Run, run: &Run) -> bool {
+        self.is_free(run) && run.not_before == earlier.not_before
     }
 
     fn is_free(&self, run: &Run) -> bool {
@@ -68,24 +85,28 @@ impl Ledger {
         let (key, nonce) = (pending.run.key(), self.store.entropy().nonce());
         // Both count from before the write, so that a slow write cannot outlast the lease.
         let (started, until) = (Instant::now(), self.now() + timeout + Lease::MARGIN);
-        let seen = Seen { record: Some(pending.run), expect: pending.expect };
         let take = |run: Option<&Run>| {
-            let run = run.filter(|run| self.is_free(run) && !Lease::is(run.lease.as_ref(), &nonce))?;
+            let run =
+                run.filter(|run| self.is_still(&pending.run, run) && !Lease::is(run.lease.as_ref(), &nonce))?;
             let lease = Some(Lease { nonce: nonce.clone(), until });
             Some(Run { lease, attempts: run.attempts + 1, ..run.clone() })
         };
-        let Seen { record, expect } = self.store.update_seen(&key, seen, take).await?;
+        let Seen { record, expect } = self.store.update_seen(&key, pending.seen(), take).await?;
         let own = record.filter(|run| Lease::is(run.lease.as_ref(), &nonce));
         Ok(own.map(|run| LeasedRun { run, deadline: started + timeout, started, nonce, expect }))
     }
 
-    /// Hands a run back unfinished. That does not count as a death.
-    pub async fn release(&self, leased: LeasedRun) -> Result<(), Error> {
-        let hand_back = |run: Option<&Run>| {
-            let run = leased.own(run)?;
-            Some(Run { lease: None, attempts: run.attempts - 1, ..run.clone() })
+    /// Makes the lease last for `time` more. False if it has passed to another worker.
+    pub async fn extend(&self, leased: &LeasedRun, time: Duration) -> Result<bool, Error> {
+        let lease = Some(Lease { nonce: leased.nonce.clone(), until: self.now() + time + Lease::MARGIN });
+        let lengthen = |run: Option<&Run>| {
+            leased
+                .own(run)
+                .filter(|run| run.lease != lease)
+                .map(|run| Run { lease: lease.clone(), ..run.clone() })
         };
-        self.store.update_seen(&leased.run.key(), leased.seen(), hand_back).await.map(drop)
+        let left = self.store.update(&leased.run.key(), lengthen).await?.record;
+        Ok(leased.own(left.as_ref()).is_some())
     }
 
     /// Ends the run, frees its slot, caches what succeeded and refunds what failed, all at once.

@@ -16,7 +16,7 @@ mod work;
 use std::collections::BTreeMap;
 
 pub use content::{Content, ContentOptions};
-pub use failure::{Failure, Reason};
+pub use failure::{Failure, Obstacle, Reason, Retry};
 pub use field::{Field, Fields, Invalid};
 pub use operations::*;
 pub use param::{Decimal, Param, Text, Whole, described};

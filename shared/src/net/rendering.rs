@@ -19,6 +19,7 @@ pub const INCLUDED: &str = "data-fetchonce-included";
 
 #[async_trait]
 pub trait Renderer: Send + Sync {
+    /// Gives the page its `time_left` from the moment that it has a tab, and ends it there.
     async fn render(&self, request: RenderRequest) -> Result<Capture, Failure>;
 }
 
@@ -44,9 +45,11 @@ pub struct RenderRequest {
     pub time_left: Duration,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Capture {
     pub final_url: Url,
+    /// How much of the page's time was used.
+    pub took: Duration,
     pub views: BTreeMap<View, Result<Taken, Failure>>,
 }
 

@@ -30,7 +30,7 @@ impl Service {
     async fn store(&self, take: &Take, result: Result<Output, Failure>) -> Result<Part, Error> {
         let result = match result {
             Ok(output) => Ok(self.results.put(output, take.file_type()).await?),
-            Err(failure) => Err(failure),
+            Err(failure) => Err(Failure { retry: None, ..failure }),
         };
         Ok(Part { operation: take.operation(), cached: false, result })
     }

@@ -12,6 +12,7 @@ pub use connect_to::ConnectTo;
 use url::Url;
 
 use crate::model::Need;
+use crate::system::{MIB, cores};
 
 #[derive(Clone, Parser)]
 pub struct Settings {
@@ -78,6 +79,14 @@ pub struct Settings {
     #[arg(long, env = "FETCHONCE_BROWSER_TABS", value_name = "N")]
     pub browser_tabs: Option<NonZero<u32>>,
 
+    /// The most memory for the browser as a whole, in MiB [default: 700 for each core, and at least 1400]
+    #[arg(long, env = "FETCHONCE_BROWSER_MEMORY", value_name = "MIB", value_parser = clap::value_parser!(u32).range(500..))]
+    browser_memory: Option<u32>,
+
+    /// The most memory for converting pages, in MiB [default: 640 for each core, and at least 1280]
+    #[arg(long, env = "FETCHONCE_CONVERSION_MEMORY", value_name = "MIB", value_parser = clap::value_parser!(u32).range(320..))]
+    conversion_memory: Option<u32>,
+
     /// Run the browser as one process, for platforms that allow it no others
     #[arg(long, env = "FETCHONCE_BROWSER_SINGLE_PROCESS")]
     pub browser_single_process: bool,
@@ -137,6 +146,16 @@ impl Settings {
 
     pub fn browser(&self) -> Option<PathBuf> {
         program(self.browser.as_deref(), &BROWSERS)
+    }
+
+    /// In bytes.
+    pub fn browser_memory(&self) -> u64 {
+        MIB * u64::from(self.browser_memory.unwrap_or(700 * cores().max(2)))
+    }
+
+    /// In bytes.
+    pub fn conversion_memory(&self) -> u64 {
+        MIB * u64::from(self.conversion_memory.unwrap_or(640 * cores().max(2)))
     }
 
     pub fn lighthouse(&self) -> Option<PathBuf> {

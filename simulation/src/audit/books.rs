@@ -8,7 +8,7 @@ use fetchonce_shared::clock::{Timestamp, month};
 
 use super::truth::Made;
 use super::views::{self, Lease, Plan, Work};
-use super::{Audit, History, PROMPT, SETTINGS_LAG, SKEW, require};
+use super::{Audit, History, SETTINGS_LAG, SKEW, require};
 use crate::outside::content;
 use crate::world::Invocation;
 
@@ -50,7 +50,7 @@ pub struct Run {
     pub row: views::Run,
     pub holder: Holder,
     visitors: Vec<Invocation>,
-    opened_at: Timestamp,
+    pub opened_at: Timestamp,
     /// Who settled it, and the true time.
     pub settled: Option<(Invocation, Timestamp)>,
 }
@@ -68,6 +68,10 @@ impl Holder {
         let (holder, old) = self.lease.clone().unzip();
         if old.as_ref() == lease {
             return true;
+        }
+        if old.as_ref().zip(lease).is_some_and(|(old, new)| old.nonce == new.nonce) {
+            self.lease = lease.map(|lease| (by, lease.clone()));
+            return holder == Some(by);
         }
         self.deaths += usize::from(old.is_some() && lease.is_some());
         self.lease = lease.map(|lease| (by, lease.clone()));
@@ -115,6 +119,10 @@ impl Audit {
         );
         let fair = run.holder.follow(by, run.row.lease.as_ref(), now);
         require!(self, fair, "promise 3: the lease on {id} was taken before it had expired");
+        if old.lease.is_some() && (run.row.lease.is_none() || run.row.outcome != old.outcome) {
+            self.lease_ended(by, &id);
+        }
+        let run = self.runs.get_mut(&id).expect("it was there just now");
         let Some(outcome) = run.row.outcome.as_ref().filter(|_| old.outcome.is_none()) else { return org };
 
         require!(self, run.holder.is(by), "promise 3: {id} was settled by a worker without its lease");
@@ -260,12 +268,13 @@ impl Audit {
         require!(self, !run.visitors.contains(&by), "promise 3: {id} was executed twice under one lease");
         require!(
             self,
-            !self.expects_promptness || now < run.opened_at + PROMPT,
-            "{id} waited for the sweep, with no fault"
+            run.holder.deaths == 0 || !self.expects_promptness,
+            "{id} lost its lease, with no fault"
         );
         run.visitors.push(by);
         if run.visitors.len() > 1 {
             self.saw("run executed again");
         }
+        self.check_waits(by, id, now);
     }
 }

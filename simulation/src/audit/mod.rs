@@ -6,6 +6,7 @@
 mod answers;
 mod books;
 mod refusals;
+mod sites;
 mod truth;
 mod views;
 mod webhooks;
@@ -54,6 +55,7 @@ pub struct Audit {
     requests: BTreeMap<String, Admitted>,
     /// When each project's key was last claimed.
     claims: BTreeMap<(String, String), Timestamp>,
+    sites: sites::Sites,
     webhooks: webhooks::Webhooks,
 }
 
@@ -112,6 +114,9 @@ impl Audit {
                 }
                 ("request", Write::Put(put)) => self.request_written(by, parse(put), now),
                 ("run", Write::Put(put)) => touched = Some(self.run_written(by, parse(put), now)),
+                ("site", Write::Put(put)) if put.key.sort == "wait" => {
+                    self.site_wait_written(parse(put), now)
+                }
                 ("delivery", Write::Put(put)) => self.delivery_written(by, parse(put), now),
                 ("alerts", Write::Put(put)) => self.alerts_written(by, &id, &parse(put)),
                 ("meter", Write::Add { additions, .. }) => {

@@ -121,6 +121,7 @@ pub struct Run {
     #[serde(default)]
     pub pinned: Vec<Part>,
     pub created_at: Timestamp,
+    pub not_before: Option<Timestamp>,
     pub lease: Option<Lease>,
     pub hold: Hold,
     pub outcome: Option<Outcome>,
@@ -145,7 +146,19 @@ pub struct Outcome {
     parts: Vec<Part>,
 }
 
+#[derive(Deserialize)]
+pub struct SiteWait {
+    pub org: String,
+    pub host: String,
+    pub until: Timestamp,
+}
+
 impl Run {
+    /// Its organization and host.
+    pub fn site(&self) -> String {
+        format!("{} {}", self.org, self.work.url.split('/').nth(2).unwrap_or_default())
+    }
+
     /// Its parts once it has ended. A single operation is its own one part.
     pub fn parts(&self) -> Vec<Part> {
         match &self.outcome {

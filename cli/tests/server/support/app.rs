@@ -56,7 +56,9 @@ impl App {
             ["test", "--admin-token", ADMIN_TOKEN].into_iter().chain((!own_routes).then_some(&*everything));
         let settings = Settings::parse_from(defaults.chain(flags.iter().copied()));
         let clock = Arc::new(TestClock(Mutex::new("2031-01-20T12:00:10Z".parse().unwrap())));
-        let server = Server::open(folder.path(), settings, clock.clone()).unwrap();
+        let server =
+            Server::open(folder.path(), settings, clock.clone(), env!("CARGO_BIN_EXE_fetchonce").into())
+                .unwrap();
         let api = Api::new(format!("http://{}", listener.local_addr().unwrap()));
         let (service, database) = (server.service.clone(), server.database.clone());
         tokio::spawn(server.run(listener, CancellationToken::new()));

@@ -46,7 +46,8 @@ pub fn describe(spec: &mut Spec) {
         "token": text, "status": {"enum": ["accepted", "processing"]}, "labels": spec.schema::<Labels>(),
     }});
     let failure = json!({"type": "object", "required": ["error", "token", "reason"], "properties": {
-        "error": text, "token": text, "reason": spec.schema::<Reason>(), "target_status": {"type": ["integer", "null"]},
+        "error": text, "detail": text, "token": text, "reason": spec.schema::<Reason>(),
+        "target_status": {"type": ["integer", "null"]},
     }});
     let scrape = (Operation::Scrape.spec().schema)();
     let failed = answer(

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{ModelTask, required};
+use crate::convert::Conversion;
 use crate::llm::{ModelSession, Task};
 use crate::llm::{conform, json_in};
 use async_trait::async_trait;
@@ -13,7 +14,6 @@ use fetchonce_extract::Reading;
 const INSTRUCTIONS: &str = "Find the values that the schema asks for in the text. Use only what the text says, and null for a \
     value that it does not have. Write dates and times in ISO 8601.";
 
-#[derive(Clone)]
 pub struct Extract(pub ExtractOptions);
 
 #[async_trait]
@@ -23,6 +23,7 @@ impl ModelTask for Extract {
         model: Option<ModelSession<'_>>,
         page: Reading,
         url: &Url,
+        _: Conversion<'_>,
     ) -> Result<String, Failure> {
         extract(required(model)?, &self.0, page, url).await
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use yake_rust::{Config, StopWords, get_n_best};
 
 use super::ModelTask;
+use crate::convert::Conversion;
 use crate::llm::json_in;
 use crate::llm::{ModelSession, Task};
 use async_trait::async_trait;
@@ -19,7 +20,6 @@ const MOST: usize = 15;
 /// YAKE is given a long page in parts of this many tokens, so that its memory stays small.
 const PART: usize = 30_000;
 
-#[derive(Clone)]
 pub struct Keywords;
 
 #[async_trait]
@@ -29,17 +29,20 @@ impl ModelTask for Keywords {
         model: Option<ModelSession<'_>>,
         page: Reading,
         _: &Url,
+        conversion: Conversion<'_>,
     ) -> Result<String, Failure> {
         match model {
-            Some(model) => by_model(model, page).await,
-            None => tokio::task::spawn_blocking(move || by_statistics(&page))
-                .await
-                .map_err(|_| Failure::internal())?,
+            Some(model) => by_model(model, page, conversion).await,
+            None => by_statistics(page, conversion).await,
         }
     }
 }
 
-async fn by_model(model: ModelSession<'_>, page: Reading) -> Result<String, Failure> {
+async fn by_model(
+    model: ModelSession<'_>,
+    page: Reading,
+    conversion: Conversion<'_>,
+) -> Result<String, Failure> {
     let read = |answer: &str| {
         let answer = json_in(answer)?;
         let phrases = answer
@@ -67,21 +70,20 @@ async fn by_model(model: ModelSession<'_>, page: Reading) -> Result<String, Fail
     };
     let mut phrases = merged(model.ask(&task, &page.markdown).await?);
     if phrases.len() < FEWEST {
-        let more =
-            tokio::task::spawn_blocking(move || ranked(&page)).await.map_err(|_| Failure::internal())?;
+        let more = conversion.key_phrases(page).await?;
         phrases = distinct(phrases.into_iter().chain(more)).take(FEWEST).collect();
     }
     Ok(json!(phrases).to_string())
 }
 
-fn by_statistics(page: &Reading) -> Result<String, Failure> {
-    let phrases = Some(ranked(page)).filter(|phrases| !phrases.is_empty());
+async fn by_statistics(page: Reading, conversion: Conversion<'_>) -> Result<String, Failure> {
+    let phrases = Some(conversion.key_phrases(page).await?).filter(|phrases| !phrases.is_empty());
     phrases
         .map(|phrases| json!(phrases).to_string())
         .ok_or_else(|| Failure::new(Reason::Empty, "The page has no words to take phrases from."))
 }
 
-fn ranked(page: &Reading) -> Vec<String> {
+pub fn ranked(page: &Reading) -> Vec<String> {
     let language = page.language.as_deref().and_then(|tag| tag.get(..2));
     let stop_words =
         language.and_then(StopWords::predefined).or_else(|| StopWords::predefined("en")).unwrap_or_default();

@@ -19,14 +19,17 @@ use fetchonce_extract::Reading;
 use fetchonce_shared::model::{Failure, Reason, Take};
 use fetchonce_shared::net::rendering::RenderRequest;
 use fetchonce_shared::results::Output;
+pub use keywords::ranked as key_phrases;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::convert::Conversion;
 use crate::extraction::failure;
 use crate::llm::ModelSession;
 use crate::page::{Fetched, Rendered};
 
-/// Its methods work on the processor alone, and never on the network.
-pub trait Handler {
+/// Its methods work on the processor alone, and never on the network. Those that read a page run in a converter.
+pub trait Handler: Send + Sync {
     /// What it can make of the page with no browser.
     fn of_fetched(&self, page: &Fetched<'_>) -> Result<Draft, Failure>;
 
@@ -34,15 +37,21 @@ pub trait Handler {
     fn configure(&self, _request: &mut RenderRequest) {}
 
     fn of_rendered(&self, page: &Rendered<'_>) -> Result<Draft, Failure>;
+
+    /// What finishes a [`Draft::NeedsModel`].
+    fn model_task(&self) -> Option<&dyn ModelTask> {
+        None
+    }
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum Draft {
     Done(Output),
     /// It may have a result in reserve, in case scripts empty the page.
     NeedsTab(Option<Output>),
     NeedsOwnBrowser,
     /// The model's answer will be the body of the output.
-    NeedsModel(Box<dyn ModelTask>, Reading, Output),
+    NeedsModel(Reading, Output),
 }
 
 /// Content options are left out here, since they are applied as the page is parsed.
@@ -71,27 +80,24 @@ pub trait ModelTask: Send + Sync {
         model: Option<ModelSession<'_>>,
         page: Reading,
         url: &Url,
+        conversion: Conversion<'_>,
     ) -> Result<String, Failure>;
 }
 
-impl<T: ModelTask + Clone + 'static> Handler for T {
+impl<T: ModelTask> Handler for T {
     fn of_fetched(&self, page: &Fetched<'_>) -> Result<Draft, Failure> {
         if page.needs_tab_for(page.reader) {
             return Ok(Draft::NeedsTab(None));
         }
-        Ok(Draft::NeedsModel(
-            Box::new(self.clone()),
-            page.reader.reading().map_err(failure)?,
-            page.output(Bytes::new()),
-        ))
+        Ok(Draft::NeedsModel(page.reader.reading().map_err(failure)?, page.output(Bytes::new())))
     }
 
     fn of_rendered(&self, page: &Rendered<'_>) -> Result<Draft, Failure> {
-        Ok(Draft::NeedsModel(
-            Box::new(self.clone()),
-            page.reader()?.reading().map_err(failure)?,
-            page.output(Bytes::new()),
-        ))
+        Ok(Draft::NeedsModel(page.reader()?.reading().map_err(failure)?, page.output(Bytes::new())))
+    }
+
+    fn model_task(&self) -> Option<&dyn ModelTask> {
+        Some(self)
     }
 }
 

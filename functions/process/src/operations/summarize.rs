@@ -1,6 +1,7 @@
 use fetchonce_shared::model::{Failure, Reason};
 
 use super::{ModelTask, required};
+use crate::convert::Conversion;
 use crate::llm::{ModelSession, Task};
 use async_trait::async_trait;
 use fetchonce_extract::Reading;
@@ -9,7 +10,6 @@ use url::Url;
 const INSTRUCTIONS: &str = "Summarize the text in Markdown, in the text's own language: one short paragraph, and then its main \
     points as a list. Use at most 250 words, and only what the text says. Answer with the summary alone.";
 
-#[derive(Clone)]
 pub struct Summarize;
 
 #[async_trait]
@@ -19,6 +19,7 @@ impl ModelTask for Summarize {
         model: Option<ModelSession<'_>>,
         page: Reading,
         _: &Url,
+        _: Conversion<'_>,
     ) -> Result<String, Failure> {
         summarize(required(model)?, page.markdown).await
     }

@@ -22,7 +22,7 @@ pub enum Fault {
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
         match fault {
-            Fault::Closed => Self::new(Reason::Unreachable, "The page crashed the browser's tab."),
+            Fault::Closed => Self::shortage(),
             Fault::Refused(cause) => {
                 tracing::warn!(
                     cause = &cause[..cause.floor_char_boundary(300)],
@@ -200,6 +200,11 @@ impl Session {
             Some(thrown) => Err(Fault::Refused(thrown["exception"]["description"].to_string())),
             None => Ok(answer["result"]["value"].take()),
         }
+    }
+
+    /// False once its tab has crashed or been closed.
+    pub fn is_open(&self) -> bool {
+        lock(&self.devtools.board).lines.contains_key(&self.id)
     }
 
     pub fn close(&self) {

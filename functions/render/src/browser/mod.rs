@@ -1,14 +1,19 @@
 //! A Chromium process that can reach the network only through a SOCKS proxy of the egress guard.
 
 mod devtools;
+mod memory;
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use devtools::{DevTools, Event, Fault, Session, call_of};
 use fetchonce_shared::model::{Failure, Reason};
 use fetchonce_shared::net::egress::{SocksProxy, USER_AGENT};
+use fetchonce_shared::system::is_shortage;
+use memory::LastKill;
+pub use memory::{Kill, MemoryGuard};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, ChildStderr, Command};
@@ -60,33 +65,47 @@ const FLAGS: &[&str] = &[
 pub struct Launcher {
     pub program: PathBuf,
     pub single_process: bool,
+    pub memory: Arc<MemoryGuard>,
 }
 
 /// Dropping it ends the process, and its keeper then deletes `home`.
 pub struct Browser {
     pub devtools: DevTools,
     pub home: PathBuf,
+    /// The process group of all its processes, which is also its keeper's id.
+    pub group: u32,
+    pub has_one_visit: bool,
+    pub last_kill: LastKill,
     keeper: Child,
     /// Chromium makes a few requests of its own, outside any visit's context. They end here.
     _refusing: SocksProxy,
 }
 
 impl Launcher {
-    pub async fn launch(&self, further_flags: &[String]) -> Result<Browser, Failure> {
-        self.start(further_flags).await.map_err(|error| {
+    pub async fn launch(
+        &self,
+        has_one_visit: bool,
+        further_flags: &[String],
+    ) -> Result<Arc<Browser>, Failure> {
+        let browser = self.start(has_one_visit, further_flags).await.map(Arc::new).map_err(|error| {
             tracing::error!(program = %self.program.display(), cause = format!("{error:#}"), "the browser did not start");
-            let error = "The browser did not start. The server's log says why; FETCHONCE_BROWSER names the program.";
-            Failure::new(Reason::BrowserUnavailable, error)
-        })
+            let said = "The browser did not start. The server's log says why; FETCHONCE_BROWSER names the program.";
+            if is_shortage(&*error) { Failure::shortage() } else { Failure::new(Reason::BrowserUnavailable, said) }
+        })?;
+        self.memory.add(&browser);
+        Ok(browser)
     }
 
-    async fn start(&self, further_flags: &[String]) -> anyhow::Result<Browser> {
+    async fn start(&self, has_one_visit: bool, further_flags: &[String]) -> anyhow::Result<Browser> {
         let (refusing, home) =
             (SocksProxy::refusing()?, tempfile::Builder::new().prefix("fetchonce-").tempdir()?);
         let mut command = isolated("/bin/sh", home.path());
         command.args(["-c", include_str!("keeper.sh"), "fetchonce-browser"]).arg(&self.program).args(FLAGS);
         command.arg(format!("--user-data-dir={}/profile", home.path().display()));
-        command.args([proxy_flag(&refusing), format!("--user-agent={}", user_agent())]);
+        command.args([
+            format!("--proxy-server=socks5://127.0.0.1:{}", refusing.port),
+            format!("--user-agent={}", user_agent()),
+        ]);
         let on_lambda = std::env::var_os("AWS_LAMBDA_RUNTIME_API").is_some();
         command
             .args((on_lambda || is_root()).then_some("--no-sandbox"))
@@ -102,6 +121,9 @@ impl Launcher {
         let browser = Browser {
             devtools: DevTools::new(to_browser, from_browser),
             home: home.keep(),
+            group: keeper.id().expect("nobody has waited for it"),
+            has_one_visit,
+            last_kill: LastKill::default(),
             keeper,
             _refusing: refusing,
         };
@@ -128,10 +150,6 @@ pub fn isolated(program: impl AsRef<std::ffi::OsStr>, home: &Path) -> Command {
     command
 }
 
-pub fn proxy_flag(socks: &SocksProxy) -> String {
-    format!("--proxy-server=socks5://127.0.0.1:{}", socks.port)
-}
-
 /// As search engines' renderers put it: who we are, and what scripts can count on.
 fn user_agent() -> String {
     format!("{USER_AGENT} AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36")
@@ -139,7 +157,7 @@ fn user_agent() -> String {
 
 fn is_root() -> bool {
     #[cfg(unix)]
-    return rustix::process::geteuid().is_root();
+    return nix::unistd::geteuid().is_root();
     #[cfg(not(unix))]
     false
 }
@@ -168,8 +186,13 @@ impl Browser {
 impl Drop for Browser {
     fn drop(&mut self) {
         #[cfg(unix)]
-        if let Some(keeper) = self.keeper.id().and_then(|id| rustix::process::Pid::from_raw(id as i32)) {
-            rustix::process::kill_process(keeper, rustix::process::Signal::TERM).ok();
+        if let Some(keeper) = self.keeper.id() {
+            signal(keeper, nix::sys::signal::SIGTERM);
         }
     }
+}
+
+#[cfg(unix)]
+fn signal(pid: u32, signal: nix::sys::signal::Signal) {
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid as i32), signal).ok();
 }

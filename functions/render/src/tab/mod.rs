@@ -7,6 +7,7 @@ mod requests;
 mod screenshot;
 mod watcher;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,15 +17,17 @@ use fetchonce_shared::model::{Failure, MAX_DEPTH, Media};
 use fetchonce_shared::net::egress::SocksProxy;
 use fetchonce_shared::net::fetch::MAX_PAGE;
 use fetchonce_shared::net::rendering::{Capture, INCLUDED, RenderRequest, Taken};
+use fetchonce_shared::stopwatch::Stopwatch;
 pub use requests::relay;
+pub use screenshot::PixelBudget;
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use watcher::{Progress, Watcher};
 
 use crate::Resources;
-use crate::browser::{Browser, Fault, Session, call_of};
+use crate::browser::{Browser, Event, Fault, Session, call_of};
 
 /// Left at the end, to give back the views that were taken in time.
 const TO_ANSWER: Duration = Duration::from_millis(100);
@@ -55,8 +58,12 @@ struct Tab<'a> {
     socks: &'a SocksProxy,
     request: &'a RenderRequest,
     progress: watch::Receiver<Progress>,
-    deadline: Instant,
+    resources: &'a Resources,
+    watch: &'a Stopwatch,
 }
+
+/// The tab or its whole browser died.
+pub struct Crashed;
 
 /// Dropping it closes the tab, with its workers, its storage and its connections.
 struct Context {
@@ -84,49 +91,78 @@ impl Context {
                 .take();
         Ok(Self { browser, id, page: None, socks })
     }
+
+    /// Gives the tab's session, its main frame and its events.
+    async fn open_tab(
+        &mut self,
+        request: &RenderRequest,
+    ) -> Result<(Session, Value, mpsc::UnboundedReceiver<Event>), Fault> {
+        let root = self.browser.devtools.root();
+        root.send("Browser.setDownloadBehavior", json!({"behavior": "deny", "browserContextId": self.id}));
+        let (width, height) = (request.visit.screen.viewport_width.0, request.visit.screen.viewport_height.0);
+        let target = json!({"url": "about:blank", "browserContextId": self.id, "width": width, "height": height, "newWindow": true});
+        let frame = root.call("Target.createTarget", target).await?["targetId"].take();
+        let attached =
+            root.call("Target.attachToTarget", json!({"targetId": frame, "flatten": true})).await?;
+        let (page, events) = self.browser.devtools.listen(attached["sessionId"].as_str().unwrap_or_default());
+        self.page = Some(page.clone());
+        Ok((page, frame, events))
+    }
 }
 
 pub async fn visit(
     browser: Arc<Browser>,
     resources: &Arc<Resources>,
     request: &Arc<RenderRequest>,
-    deadline: Instant,
-) -> Result<Capture, Failure> {
-    let (root, socks) = (
-        browser.devtools.root(),
-        resources.fetcher.egress(&request.policy)?.socks().map_err(|_| Failure::internal())?,
-    );
-    // In a task, so that a visit that is dropped just now still closes the context.
-    let mut context =
-        tokio::spawn(Context::open(browser, socks)).await.map_err(|_| Failure::internal())??;
-    root.send("Browser.setDownloadBehavior", json!({"behavior": "deny", "browserContextId": context.id}));
-    let (width, height) = (request.visit.screen.viewport_width.0, request.visit.screen.viewport_height.0);
-    let target = json!({"url": "about:blank", "browserContextId": context.id, "width": width, "height": height, "newWindow": true});
-    let frame = root.call("Target.createTarget", target).await?["targetId"].take();
-    let attached = root.call("Target.attachToTarget", json!({"targetId": frame, "flatten": true})).await?;
-    let (page, events) = context.browser.devtools.listen(attached["sessionId"].as_str().unwrap_or_default());
-    context.page = Some(page.clone());
-
+    watch: &Stopwatch,
+) -> Result<Result<Capture, Failure>, Crashed> {
+    let opened = async {
+        let socks =
+            resources.fetcher.egress(&request.policy)?.socks(None).map_err(|_| Failure::shortage())?;
+        // In a task, so that a visit that is dropped just now still closes the context.
+        let mut context =
+            tokio::spawn(Context::open(browser.clone(), socks)).await.map_err(|_| Failure::internal())??;
+        Ok((context.open_tab(request).await?, context))
+    };
+    let ((page, frame, events), context) = match opened.await {
+        Ok(opened) => opened,
+        Err(_) if !browser.is_alive() => return Err(Crashed),
+        Err(failure) => return Ok(Err(failure)),
+    };
     let (watcher, progress) = Watcher::new(page.clone(), frame.clone(), resources.clone(), request.clone());
-    let _watching = AbortOnDropHandle::new(tokio::spawn(watcher.run(events)));
+    let watching = AbortOnDropHandle::new(tokio::spawn(watcher.run(events)));
     let mut tab =
-        Tab { page, frame, socks: &context.socks, request, progress, deadline: deadline - TO_ANSWER };
-    tab.open(resources);
-    tab.load().await?;
-    tab.apply_page_options(resources).await?;
-
-    let mut views = std::collections::BTreeMap::new();
-    for view in request.wanted.iter().copied() {
-        let taken =
-            timeout_at(tab.deadline, tab.take(view)).await.unwrap_or_else(|_| Err(Failure::timeout()));
-        views.insert(view, taken.map(Taken));
-    }
-    let final_url = tab.progress.borrow().url.clone();
-    Ok(Capture { final_url, views })
+        Tab { page: page.clone(), frame, socks: &context.socks, request, progress, resources, watch };
+    // The events end with the tab.
+    let captured =
+        tokio::select! { captured = tab.capture() => captured, _ = watching => return Err(Crashed) };
+    let is_whole = captured.as_ref().is_ok_and(|capture| capture.views.values().all(Result::is_ok));
+    if is_whole || page.is_open() { Ok(captured) } else { Err(Crashed) }
 }
 
 impl Tab<'_> {
-    fn open(&self, resources: &Resources) {
+    /// How much of the page's time there is, up to the moment for answering.
+    fn limit(&self) -> Duration {
+        self.request.time_left.saturating_sub(TO_ANSWER)
+    }
+
+    async fn capture(&mut self) -> Result<Capture, Failure> {
+        self.open();
+        self.load().await?;
+        self.apply_page_options().await?;
+        let (watch, limit, mut views) = (self.watch, self.limit(), BTreeMap::new());
+        for view in self.request.wanted.iter().copied() {
+            let taken = watch.within(limit, self.take(view)).await.unwrap_or_else(|| Err(Failure::timeout()));
+            views.insert(view, taken.map(Taken));
+        }
+        if self.socks.ran_short() {
+            return Err(Failure::shortage());
+        }
+        let final_url = self.progress.borrow().url.clone();
+        Ok(Capture { final_url, took: watch.elapsed(), views })
+    }
+
+    fn open(&self) {
         let (page, visit) = (&self.page, &self.request.visit);
         page.send("Page.enable", json!({}));
         let watch = call_of(
@@ -139,7 +175,7 @@ impl Tab<'_> {
             json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 0}),
         );
         page.send("Network.setBypassServiceWorker", json!({"bypass": true}));
-        page.send("Fetch.enable", json!({"patterns": requests::patterns(resources, self.request)}));
+        page.send("Fetch.enable", json!({"patterns": requests::patterns(self.resources, self.request)}));
         if self.request.wanted.contains(&View::Console) {
             page.send("Runtime.enable", json!({}));
         }
@@ -161,11 +197,11 @@ impl Tab<'_> {
         self.page.send("Emulation.setEmulatedMedia", json!({"media": media, "features": features}));
     }
 
-    async fn apply_page_options(&mut self, resources: &Resources) -> Result<(), Failure> {
+    async fn apply_page_options(&mut self) -> Result<(), Failure> {
         let options = &self.request.visit.page;
         let mut removals = options.removals();
         if options.block_ads {
-            removals.extend(resources.ads.slots(self.request.visit.url.as_str()));
+            removals.extend(self.resources.ads.slots(self.request.visit.url.as_str()));
         }
         let inclusions = if self.request.wanted.contains(&View::Flattened) {
             self.request.content.inclusions()

@@ -122,7 +122,7 @@ impl Tab<'_> {
     /// Waits for the document to be parsed. A script that never arrives would block that for ever,
     /// so its connection is cut, and again if the browser then asks once more.
     async fn parsed(&mut self) -> Result<(), Failure> {
-        let mut patience = PATIENCE[0].min(self.deadline.saturating_duration_since(Instant::now()) / 3);
+        let mut patience = PATIENCE[0].min(self.watch.left_of(self.limit()) / 3);
         loop {
             let began = Instant::now();
             self.wait(|progress| {
@@ -141,7 +141,7 @@ impl Tab<'_> {
 
     async fn settle(&mut self, timers: [Duration; 2]) -> Result<(), Failure> {
         let (began, mut wanting) = (Instant::now(), false);
-        let most = self.deadline.saturating_duration_since(began) / 2;
+        let most = self.watch.left_of(self.limit()) / 2;
         loop {
             let (patience, give_up) =
                 (PATIENCE[usize::from(wanting)], began + RESTLESS[usize::from(wanting)].min(most));

@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use data_encoding::BASE64;
-use fetchonce_shared::model::Failure;
 use fetchonce_shared::model::View;
+use fetchonce_shared::model::{Failure, Obstacle};
 use fetchonce_shared::net::egress::Egress;
-use fetchonce_shared::net::fetch::{MAX_PAGE, MAX_REDIRECTS, Page, read_up_to};
+use fetchonce_shared::net::fetch::{MAX_PAGE, MAX_REDIRECTS, Page, read};
 use fetchonce_shared::net::rendering::RenderRequest;
 use serde_json::{Value, json};
 use url::{Position, Url};
@@ -56,7 +56,8 @@ impl Requests {
         async move {
             let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
             let (id, request) = (&paused["requestId"], &paused["request"]);
-            let url = Url::parse(&text(&request["url"])).map_err(|_| Failure::unreachable());
+            let url =
+                Url::parse(&text(&request["url"])).map_err(|_| Failure::unreachable(Obstacle::Redirects));
             if is_main {
                 let url = url.as_ref().map_err(Failure::clone)?;
                 if let Some(known) = render
@@ -68,7 +69,7 @@ impl Requests {
                     return Ok(());
                 }
                 if hop > MAX_REDIRECTS {
-                    return Err(Failure::unreachable());
+                    return Err(Failure::unreachable(Obstacle::Redirects));
                 }
                 resources.fetcher.permit(&render.policy, url).await?;
             }
@@ -113,9 +114,10 @@ async fn fetch(egress: &Egress, asked: &Value) -> Option<Page> {
         let bytes = pieces.iter().map(|piece| BASE64.decode(piece["bytes"].as_str()?.as_bytes()).ok());
         *request.body_mut() = Some(bytes.collect::<Option<Vec<_>>>()?.concat().into());
     }
-    let (mut response, mut bytes) = (egress.send(request).await.ok()?, Vec::new());
-    read_up_to(&mut response, &mut bytes, MAX_PAGE).await.ok()?;
-    (bytes.len() <= MAX_PAGE).then(|| Page { bytes: bytes.into(), ..Page::head(url, &response) })
+    read(url, egress.send(request).await.ok()?, MAX_PAGE)
+        .await
+        .ok()
+        .filter(|page| page.bytes.len() <= MAX_PAGE)
 }
 
 /// Such a policy would stop our own timers with the page's. One that forbids its scripts does as well.

@@ -1,11 +1,37 @@
+use std::time::Duration;
+
 use bytes::Bytes;
 use fetchonce_shared::model::{Failure, ImageFormat, Reason};
+use fetchonce_shared::semaphore::KeyedSemaphore;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::{Tab, World, file_in};
+use crate::strips;
 
-/// About 680 MB while it is drawn. The tallest page at twice the default width still fits.
+/// The tallest page at twice the default width still fits.
 const MOST_PIXELS: f64 = 170e6;
+/// WebP cannot be put together from strips.
+const MOST_WEBP_PIXELS: f64 = 40e6;
+/// Chromium holds about five copies of a picture while it draws it.
+const BYTES_A_PIXEL: f64 = 20.0;
+/// A picture larger than this is drawn in strips.
+const MOST_AT_ONCE: f64 = 16e6;
+/// One smaller than this needs no turn.
+const FEW_PIXELS: f64 = 4e6;
+/// A page that keeps the browser from drawing it does not keep its turn.
+const LONGEST_TURN: Duration = Duration::from_secs(10);
+const LARGEST_FILE: usize = 128 * 1024 * 1024;
+
+/// How many pixels are drawn at once.
+pub struct PixelBudget(KeyedSemaphore);
+
+impl PixelBudget {
+    /// Half of the browser's `memory`.
+    pub fn of(memory: u64) -> Self {
+        Self(KeyedSemaphore::new((memory as f64 / 2.0 / BYTES_A_PIXEL) as u32))
+    }
+}
 
 impl Tab<'_> {
     pub(super) async fn screenshot(&mut self) -> Result<Bytes, Failure> {
@@ -31,6 +57,7 @@ impl Tab<'_> {
         if options.format != ImageFormat::Png {
             command["quality"] = options.quality.0.into();
         }
+        let scale = screen.device_scale_factor.0;
         let (view_width, view_height) =
             (f64::from(screen.viewport_width.0), f64::from(screen.viewport_height.0));
         let number = |value: &Value| value.as_f64().unwrap_or(0.0);
@@ -47,18 +74,56 @@ impl Tab<'_> {
             let metrics = self.page.call("Page.getLayoutMetrics", json!({})).await?;
             [0.0, 0.0, view_width, number(&metrics["cssContentSize"]["height"]).ceil().max(view_height)]
         } else {
-            return file_in(&self.page.call("Page.captureScreenshot", command).await?);
+            return self.draw(command, view_width * view_height * scale * scale).await;
         };
-        let scale = screen.device_scale_factor.0;
-        let longest_side =
-            (if options.format == ImageFormat::Webp { 16_383.0 } else { 65_500.0 } / scale).floor();
+        let is_webp = options.format == ImageFormat::Webp;
+        let (longest_side, most_pixels) =
+            if is_webp { (16_383.0, MOST_WEBP_PIXELS) } else { (65_500.0, MOST_PIXELS) };
+        let longest_side = (longest_side / scale).floor();
         let width = width.min(longest_side);
+        let pixels_a_row = width * scale * scale;
         let height = height
             .min(longest_side)
             .min(options.full_page_max_height.0.into())
-            .min((MOST_PIXELS / (width * scale * scale)).floor());
-        command["clip"] = json!({"x": x, "y": y, "width": width, "height": height, "scale": 1});
+            .min((most_pixels / pixels_a_row).floor());
         command["captureBeyondViewport"] = (x + width > view_width || y + height > view_height).into();
-        file_in(&self.page.call("Page.captureScreenshot", command).await?)
+        let draw = |mut command: Value, top: f64, rows: f64| {
+            command["clip"] = json!({"x": x, "y": y + top, "width": width, "height": rows, "scale": 1});
+            self.draw(command, rows * pixels_a_row)
+        };
+        if is_webp || height * pixels_a_row <= MOST_AT_ONCE {
+            return draw(command, 0.0, height).await;
+        }
+        command["format"] = "png".into();
+        // A multiple of 100, so that each strip is whole pixels at any usual scale.
+        let step = (MOST_AT_ONCE / pixels_a_row / 100.0).floor().max(1.0) * 100.0;
+        let (mut strips, mut top) = (Vec::new(), 0.0);
+        while height - top >= 1.0 {
+            strips.push(draw(command.clone(), top, step.min(height - top)).await?);
+            if strips.iter().map(Bytes::len).sum::<usize>() > LARGEST_FILE {
+                return Err(Failure::too_large());
+            }
+            top += step;
+        }
+        let jpeg_quality = (options.format == ImageFormat::Jpeg).then_some(options.quality.0 as u8);
+        let joined = tokio::task::spawn_blocking(move || strips::join(&strips, jpeg_quality)).await;
+        joined.map_err(anyhow::Error::from).flatten().map(Bytes::from).map_err(|error| {
+            tracing::error!(%error, "a screenshot's strips could not be joined");
+            Failure::internal()
+        })
+    }
+
+    async fn draw(&self, command: Value, pixels: f64) -> Result<Bytes, Failure> {
+        let turn = match pixels > FEW_PIXELS {
+            true => Some(self.watch.paused(self.resources.pixels.0.acquire("", pixels as usize)).await),
+            false => None,
+        };
+        let mut drawing = std::pin::pin!(self.page.call("Page.captureScreenshot", command));
+        let in_turn = timeout(LONGEST_TURN, &mut drawing).await;
+        drop(turn);
+        file_in(&match in_turn {
+            Ok(drawn) => drawn?,
+            Err(_) => drawing.await?,
+        })
     }
 }

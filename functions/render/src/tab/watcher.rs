@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fetchonce_shared::model::Failure;
 use fetchonce_shared::model::address::parse_address;
+use fetchonce_shared::model::{Failure, Obstacle};
+use fetchonce_shared::net::fetch::Page;
 use fetchonce_shared::net::rendering::RenderRequest;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
@@ -37,8 +38,8 @@ pub struct Watcher {
     frame: Value,
     requests: Requests,
     progress: watch::Sender<Progress>,
-    /// The request for the document that is on its way, and its status once that is known.
-    arriving: Option<(Value, u16)>,
+    /// The request for the document that is on its way, and its response once that is known.
+    arriving: Option<(Value, Value)>,
     /// The document to go on with if that request comes to nothing.
     current: Option<(Instant, bool)>,
 }
@@ -91,28 +92,28 @@ impl Watcher {
                 self.page.send("Page.handleJavaScriptDialog", json!({"accept": kind == "beforeunload"}))
             }
             "Network.requestWillBeSent" if kind == "Document" && params["frameId"] == self.frame => {
-                self.arriving = Some((request.clone(), 200))
+                self.arriving = Some((request.clone(), Value::Null))
             }
             // A worker's own script is asked for here, but ends in the worker.
             "Network.requestWillBeSent" if AWAITED.contains(&kind) && params["loaderId"] != "" => {
                 progress.open.insert(key.into(), Instant::now());
             }
             "Network.responseReceived" if is_arriving => {
-                self.arriving =
-                    Some((request.clone(), params["response"]["status"].as_u64().unwrap_or(200) as u16))
+                self.arriving = Some((request.clone(), params["response"].clone()))
             }
             "Network.loadingFailed" if is_arriving => {
                 self.arriving = None;
                 // A download, or an answer with no content, leaves the page where it is.
                 if params["errorText"] != "net::ERR_ABORTED" || self.current.is_none() {
-                    progress.failure.get_or_insert_with(Failure::unreachable);
+                    let error = params["errorText"].as_str().unwrap_or_default();
+                    progress.failure.get_or_insert(Failure::unreachable(obstacle(error)));
                 }
             }
             "Network.loadingFinished" | "Network.loadingFailed" => {
                 progress.activity += u64::from(progress.open.remove(key).is_some())
             }
             "Page.frameNavigated" if params["frame"]["id"] == self.frame => {
-                let Some((_, status)) = self.arriving.take() else { return };
+                let Some((_, response)) = self.arriving.take() else { return };
                 let url = [&params["frame"]["url"], &params["frame"]["urlFragment"]]
                     .map(|part| part.as_str().unwrap_or_default())
                     .concat();
@@ -120,8 +121,15 @@ impl Watcher {
                 progress.open.clear();
                 progress.activity += 1;
                 self.current = Some((Instant::now(), false));
-                if status >= 400 {
-                    progress.failure.get_or_insert(Failure::of_status(status).at(&progress.url, status));
+                let head = head_of(&response, &progress.url);
+                if head.status >= 400 {
+                    let is_wall = head.has_challenge_header();
+                    let failure = if is_wall {
+                        Failure::bot_challenge().at(&head.url, head.status)
+                    } else {
+                        head.failure()
+                    };
+                    progress.failure.get_or_insert(failure);
                 }
             }
             "Page.navigatedWithinDocument" if params["frameId"] == self.frame => {
@@ -138,5 +146,25 @@ impl Watcher {
             _ => {}
         }
         progress.document = self.current.filter(|_| self.arriving.is_none());
+    }
+}
+
+fn head_of(response: &Value, url: &Url) -> Page {
+    let headers = response["headers"].as_object().into_iter().flatten();
+    let headers =
+        headers.map(|(name, value)| (name.to_lowercase(), value.as_str().unwrap_or_default().into()));
+    let status = response["status"].as_u64().unwrap_or(200) as u16;
+    Page { url: url.clone(), status, headers: headers.collect(), bytes: Default::default() }
+}
+
+/// Reads one of Chromium's `net::ERR_` codes.
+fn obstacle(error: &str) -> Obstacle {
+    let has = |words: &[&str]| words.iter().any(|word| error.contains(word));
+    match () {
+        () if has(&["CERT"]) => Obstacle::Certificate,
+        () if has(&["REDIRECT"]) => Obstacle::Redirects,
+        () if has(&["RESET", "CLOSED", "EMPTY_RESPONSE", "INCOMPLETE", "LENGTH_MISMATCH"]) => Obstacle::Cut,
+        () if has(&["DECODING", "INVALID"]) => Obstacle::Answer,
+        () => Obstacle::Connection,
     }
 }

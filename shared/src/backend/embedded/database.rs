@@ -11,6 +11,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 use crate::backend::TableError;
 use crate::clock::Timestamp;
+use crate::system::cores;
 
 const FORMAT: i32 = 1;
 const SCHEMA: &str = include_str!("schema.sql");
@@ -25,6 +26,8 @@ pub enum OpenError {
     InUse,
     #[error("it was written by a later version of fetchonce (format {0})")]
     Later(i32),
+    #[error("fetchonce.db is empty or gone. Restore the folder from a backup, or delete it to start afresh")]
+    Emptied,
     #[error(transparent)]
     Io(#[from] std::io::Error),
     #[error(transparent)]
@@ -74,12 +77,15 @@ impl Database {
 
         let path = folder.join("fetchonce.db");
         if !path.exists() {
-            private_file(&path)?;
+            create(&path)?;
+        }
+        // Opening an empty file would delete the log beside it, which may be all that is left.
+        if path.metadata()?.len() == 0 {
+            return Err(OpenError::Emptied);
         }
         let connection = Connection::open(&path)?;
         match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
-            0 => connection
-                .execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"))?,
+            0 => return Err(OpenError::Emptied),
             FORMAT => {}
             later => return Err(OpenError::Later(later)),
         }
@@ -91,9 +97,11 @@ impl Database {
         let (changes, tasks) = mpsc::channel();
         let writer =
             std::thread::Builder::new().name("sqlite".into()).spawn(|| write_all(connection, tasks))?;
+        // Opened now, so that a later lack of descriptors does not stop the ledger.
+        let readers = (0..cores().min(8) + 1).map(|_| new_reader(&path)).collect::<Result<_, _>>()?;
         Ok(Self {
             path,
-            readers: Mutex::default(),
+            readers: Mutex::new(readers),
             blocking_reads: Semaphore::new(BLOCKING_READS),
             changes: Some(changes),
             writer: Some(writer),
@@ -131,14 +139,7 @@ impl Database {
 
     fn take_reader(&self) -> Result<Connection, TableError> {
         let idle = self.idle_readers().pop();
-        idle.map_or_else(|| self.new_reader(), Ok).map_err(broken)
-    }
-
-    fn new_reader(&self) -> rusqlite::Result<Connection> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(&self.path, flags)?;
-        connection.busy_timeout(Duration::from_secs(2))?;
-        Ok(connection)
+        idle.map_or_else(|| new_reader(&self.path), Ok).map_err(broken)
     }
 
     pub(super) async fn write(
@@ -183,6 +184,27 @@ impl Drop for Database {
             writer.join().ok();
         }
     }
+}
+
+/// The file gets its name only once it is complete, so an empty one is never ours.
+fn create(path: &Path) -> Result<(), OpenError> {
+    if path.with_extension("db-wal").exists() {
+        return Err(OpenError::Emptied);
+    }
+    let draft = path.with_extension("new");
+    private_file(&draft)?.set_len(0)?;
+    let schema = format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;");
+    Connection::open(&draft)?.execute_batch(&schema)?;
+    Ok(std::fs::rename(draft, path)?)
+}
+
+fn new_reader(path: &Path) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_timeout(Duration::from_secs(2))?;
+    // The log is opened by the first read.
+    connection.pragma_query_value(None, "user_version", |_| Ok(()))?;
+    Ok(connection)
 }
 
 fn private_file(path: &Path) -> std::io::Result<File> {

@@ -31,6 +31,10 @@ impl Queue for LocalQueue {
     async fn send(&self, message: Message) -> Result<(), Error> {
         self.0.send(message).map_err(|_| Error::Stopped("the server is stopping"))
     }
+
+    fn limits_targets(&self) -> bool {
+        true
+    }
 }
 
 impl LocalReceiver {

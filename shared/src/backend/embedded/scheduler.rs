@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 
 use crate::backend::Message;
+use crate::fair::FairShare;
 
 /// How many messages may be in hand at once.
 #[derive(Clone, Copy)]
@@ -16,8 +17,10 @@ pub struct ConcurrencyLimits {
 
 /// A message takes a slot at each level, narrowest first, so it holds no shared slot while it waits for its own.
 pub(super) struct FairScheduler {
+    /// For each target, and last for the tenant.
     limits: Vec<u32>,
     levels: HashMap<(usize, String), Slots>,
+    shared: FairShare<Message>,
 }
 
 #[derive(Default)]
@@ -29,8 +32,9 @@ struct Slots {
 impl FairScheduler {
     pub fn new(limits: ConcurrencyLimits) -> Self {
         Self {
-            limits: [limits.per_target, &[limits.per_tenant, limits.in_all]].concat(),
+            limits: [limits.per_target, &[limits.per_tenant]].concat(),
             levels: HashMap::new(),
+            shared: FairShare::new(limits.in_all),
         }
     }
 
@@ -41,7 +45,7 @@ impl FairScheduler {
 
     /// Passes on the slots of a message that has ended. Returns those that may now start.
     pub fn leave(&mut self, message: &Message) -> Vec<Message> {
-        let mut ready = Vec::new();
+        let mut ready = Vec::from_iter(self.shared.leave(&message.tenant));
         for level in (0..self.limits.len()).rev() {
             let Entry::Occupied(mut state) = self.levels.entry(self.name(message, level)) else { continue };
             match state.get_mut().waiting.pop_front() {
@@ -62,13 +66,12 @@ impl FairScheduler {
             }
             state.held += 1;
         }
-        Some(message)
+        self.shared.join(message.tenant.clone(), message)
     }
 
     fn name(&self, Message { tenant, targets, .. }: &Message, level: usize) -> (usize, String) {
         match self.limits.len() - level {
-            1 => (level, String::new()),
-            2 => (level, tenant.clone()),
+            1 => (level, tenant.clone()),
             _ => (level, format!("{tenant} {}", targets.get(level).map_or("", String::as_str))),
         }
     }

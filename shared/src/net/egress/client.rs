@@ -1,6 +1,5 @@
 //! An HTTP client that can reach public addresses only.
 
-use std::error::Error;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,11 +12,12 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use url::Url;
 
-use super::SocksProxy;
-use super::dial::{NotPublic, addresses};
+use super::dial::{NoAddress, addresses};
 use super::socks::Upstream;
+use super::{ExpectedHosts, SocksProxy};
 use crate::model::address::{AddressError, check_address};
 use crate::settings::{ConnectTo, Settings};
+use crate::system::{causes, is_shortage};
 
 pub const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; fetchonce/", env!("CARGO_PKG_VERSION"), ")");
 /// Shorter than the keep-alive time of common servers, so that few reused connections are dead.
@@ -29,6 +29,10 @@ pub enum EgressError {
     Rules(AddressError),
     #[error("The host's name resolves to an address that is not public.")]
     Private,
+    #[error("The host's name could not be resolved.")]
+    Unresolved,
+    #[error("The server is short of descriptors or memory.")]
+    Shortage,
     #[error("{0}")]
     Transport(reqwest::Error),
 }
@@ -55,6 +59,7 @@ impl Egress {
         let socks = SocksProxy::open(Some(Upstream {
             routes: settings.connect_to.clone(),
             proxy: Some(proxy.clone()),
+            expected: None,
         }))?;
         Self::through(settings, Some((proxy, Arc::new(socks)))).map(Some)
     }
@@ -71,6 +76,11 @@ impl Egress {
             builder
                 .redirect(redirect::Policy::none())
                 .tls_backend_preconfigured(tls.clone())
+                // `fetch::coding` reads more than reqwest does.
+                .no_gzip()
+                .no_brotli()
+                .no_deflate()
+                .no_zstd()
                 .user_agent(USER_AGENT)
                 .pool_idle_timeout(IDLE_TIMEOUT)
                 // Browsers accept these faults, so servers have them.
@@ -88,37 +98,44 @@ impl Egress {
         let url = request.url().clone();
         check_address(&url).map_err(EgressError::Rules)?;
         let (client, port) = if url.scheme() == "https" { (&self.https, 443) } else { (&self.http, 80) };
-        let sent = execute(client, request).await;
+        let sent = client.execute(request).await.map_err(EgressError::from);
         // The SOCKS proxy refuses without saying why.
         if sent.is_err()
             && self.proxy.is_some()
-            && let Ok(Err(NotPublic)) =
-                addresses(&self.routes, url.host_str().unwrap_or_default(), port).await
+            && let Err(none) = addresses(&self.routes, url.host_str().unwrap_or_default(), port).await
         {
-            return Err(EgressError::Private);
+            return Err(none.into());
         }
         sent
     }
 
-    /// A new way out for a browser, by the same route as this client's.
-    pub fn socks(&self) -> std::io::Result<SocksProxy> {
-        SocksProxy::open(Some(Upstream {
-            routes: self.routes.clone(),
-            proxy: self.proxy.as_ref().map(|(proxy, _)| proxy.clone()),
-        }))
+    /// A new way out for a browser, by the same route as this client's. With `expected`, only to those hosts.
+    pub fn socks(&self, expected: Option<ExpectedHosts>) -> std::io::Result<SocksProxy> {
+        let proxy = self.proxy.as_ref().map(|(proxy, _)| proxy.clone());
+        SocksProxy::open(Some(Upstream { routes: self.routes.clone(), proxy, expected }))
     }
 }
 
-async fn execute(client: &Client, request: Request) -> Result<Response, EgressError> {
-    client.execute(request).await.map_err(|error| {
-        let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
-        if causes.any(|cause| cause.is::<NotPublic>()) {
-            EgressError::Private
-        } else {
-            // A URL's query can hold a secret.
-            EgressError::Transport(error.without_url())
+impl From<NoAddress> for EgressError {
+    fn from(none: NoAddress) -> Self {
+        match none {
+            NoAddress::NotPublic => Self::Private,
+            NoAddress::Unresolved => Self::Unresolved,
+            NoAddress::Shortage => Self::Shortage,
         }
-    })
+    }
+}
+
+impl From<reqwest::Error> for EgressError {
+    fn from(error: reqwest::Error) -> Self {
+        let none = causes(&error).find_map(|cause| cause.downcast_ref::<NoAddress>().copied());
+        match none {
+            Some(none) => none.into(),
+            None if is_shortage(&error) => Self::Shortage,
+            // A URL's query can hold a secret.
+            None => Self::Transport(error.without_url()),
+        }
+    }
 }
 
 /// TLS settings that trust Mozilla's roots, and those in `extra_ca`.
@@ -148,7 +165,7 @@ impl Resolve for Guard {
     fn resolve(&self, name: Name) -> Resolving {
         let (routes, port) = (self.routes.clone(), self.port);
         Box::pin(
-            async move { Ok(Box::new(addresses(&routes, name.as_str(), port).await??.into_iter()) as Addrs) },
+            async move { Ok(Box::new(addresses(&routes, name.as_str(), port).await?.into_iter()) as Addrs) },
         )
     }
 }
@@ -175,7 +192,7 @@ mod tests {
         let url = format!("http://localhost:{}/", listener.local_addr().unwrap().port());
         let egress = Egress::new(&Settings::parse_from(["test"])).unwrap();
 
-        let refused = execute(&egress.http, Request::new(reqwest::Method::GET, url.parse().unwrap())).await;
+        let refused = egress.http.get(url).send().await.map_err(EgressError::from);
 
         assert!(matches!(refused, Err(EgressError::Private)));
         assert!(listener.accept().is_err());

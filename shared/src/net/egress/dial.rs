@@ -1,6 +1,5 @@
 //! Opening a connection to an address that the guard has chosen.
 
-use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -10,20 +9,27 @@ use futures::future::select_ok;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use percent_encoding::percent_decode_str;
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::sleep;
 use tower_service::Service;
 use url::Url;
 
 use crate::model::address::is_public;
 use crate::settings::ConnectTo;
+use crate::system::is_shortage;
 
 /// How long one of a name's addresses is tried alone.
 const HEAD_START: Duration = Duration::from_millis(250);
 
-#[derive(Debug, thiserror::Error)]
-#[error("the name has no public address")]
-pub(super) struct NotPublic;
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(super) enum NoAddress {
+    #[error("the name has no public address")]
+    NotPublic,
+    #[error("the name was not resolved")]
+    Unresolved,
+    #[error("there was no descriptor to look the name up with")]
+    Shortage,
+}
 
 /// Where a caller's connection to `host` may go. The connection is made to one of these, so a name
 /// cannot change its meaning in between.
@@ -31,16 +37,23 @@ pub(super) async fn addresses(
     routes: &ConnectTo,
     host: &str,
     port: u16,
-) -> io::Result<Result<Vec<SocketAddr>, NotPublic>> {
-    Ok(match routes.lookup(host, port) {
-        Some(address) => Ok(vec![address]),
-        None => public_only(tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await?),
-    })
+) -> Result<Vec<SocketAddr>, NoAddress> {
+    if let Some(address) = routes.lookup(host, port) {
+        return Ok(vec![address]);
+    }
+    match tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await {
+        Ok(found) => public_only(found),
+        // A resolver that cannot open a socket may say only that the name is unknown.
+        Err(error) if is_shortage(&error) || TcpSocket::new_v4().is_err_and(|error| is_shortage(&error)) => {
+            Err(NoAddress::Shortage)
+        }
+        Err(_) => Err(NoAddress::Unresolved),
+    }
 }
 
-pub(super) fn public_only(found: impl Iterator<Item = SocketAddr>) -> Result<Vec<SocketAddr>, NotPublic> {
+pub(super) fn public_only(found: impl Iterator<Item = SocketAddr>) -> Result<Vec<SocketAddr>, NoAddress> {
     let public: Vec<SocketAddr> = found.filter(|address| is_public(address.ip())).collect();
-    if public.is_empty() { Err(NotPublic) } else { Ok(public) }
+    if public.is_empty() { Err(NoAddress::NotPublic) } else { Ok(public) }
 }
 
 /// Connects to whichever of `addresses` answers first. A proxy is told the address, never the name.

@@ -5,4 +5,4 @@ mod dial;
 mod socks;
 
 pub use client::{Egress, EgressError, USER_AGENT, tls_config};
-pub use socks::SocksProxy;
+pub use socks::{ExpectedHosts, SocksProxy};

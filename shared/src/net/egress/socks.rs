@@ -1,32 +1,44 @@
 //! A SOCKS5 listener on loopback, for clients that open their own connections, as a browser does.
 //! It is their only way out, and each connection passes the guard.
 
+use std::collections::HashSet;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
-use super::dial;
+use super::dial::{self, NoAddress};
 use crate::settings::ConnectTo;
+use crate::system::is_shortage;
 
 const MOST_CONNECTIONS: usize = 512;
+/// A browser may connect to a host before it has a request for it.
+const TO_BE_EXPECTED: Duration = Duration::from_secs(2);
+
+/// The hosts that a page has asked for so far.
+pub type ExpectedHosts = watch::Receiver<HashSet<String>>;
 
 /// Dropping it closes the listener and every connection made through it.
 pub struct SocksProxy {
     pub port: u16,
     hang_up: Arc<Notify>,
+    ran_short: Arc<AtomicBool>,
     _serving: AbortOnDropHandle<()>,
 }
 
 pub(super) struct Upstream {
     pub routes: ConnectTo,
     pub proxy: Option<Url>,
+    pub expected: Option<ExpectedHosts>,
 }
 
 impl SocksProxy {
@@ -40,13 +52,18 @@ impl SocksProxy {
         self.hang_up.notify_one();
     }
 
+    /// Whether a connection failed for a lack of ours, so that the page may be missing something.
+    pub fn ran_short(&self) -> bool {
+        self.ran_short.load(Ordering::Relaxed)
+    }
+
     pub(super) fn open(beyond: Option<Upstream>) -> io::Result<Self> {
         let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let (port, listener, beyond) =
             (listener.local_addr()?.port(), TcpListener::from_std(listener)?, beyond.map(Arc::new));
-        let hang_up = Arc::new(Notify::new());
-        let told = hang_up.clone();
+        let (hang_up, ran_short) = (Arc::new(Notify::new()), Arc::<AtomicBool>::default());
+        let (told, short) = (hang_up.clone(), ran_short.clone());
         let serving = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             loop {
@@ -60,23 +77,33 @@ impl SocksProxy {
                 while connections.try_join_next().is_some() {}
                 match (accepted, &beyond) {
                     (Ok((client, _)), Some(beyond)) if connections.len() < MOST_CONNECTIONS => {
-                        drop(connections.spawn(relay(client, beyond.clone())))
+                        drop(connections.spawn(relay(client, beyond.clone(), short.clone())))
                     }
                     (Ok(_), _) => {}
-                    (Err(_), _) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
+                    (Err(_), _) => sleep(Duration::from_millis(50)).await,
                 }
             }
         });
-        Ok(Self { port, hang_up, _serving: AbortOnDropHandle::new(serving) })
+        Ok(Self { port, hang_up, ran_short, _serving: AbortOnDropHandle::new(serving) })
     }
 }
 
-async fn relay(mut client: TcpStream, beyond: Arc<Upstream>) -> io::Result<()> {
+async fn relay(mut client: TcpStream, beyond: Arc<Upstream>, ran_short: Arc<AtomicBool>) -> io::Result<()> {
     client.set_nodelay(true)?;
     let (host, port) = greet(&mut client).await?;
+    if let Some(mut expected) = beyond.expected.clone()
+        && !timeout(TO_BE_EXPECTED, expected.wait_for(|hosts| hosts.contains(&host)))
+            .await
+            .is_ok_and(|found| found.is_ok())
+    {
+        return reply(&mut client, 2).await;
+    }
     let server = match dial::addresses(&beyond.routes, &host, port).await {
-        Ok(Ok(addresses)) => dial::connect(addresses, beyond.proxy.as_ref()).await,
-        _ => return reply(&mut client, 2).await,
+        Ok(addresses) => dial::connect(addresses, beyond.proxy.as_ref()).await,
+        Err(none) => {
+            ran_short.fetch_or(matches!(none, NoAddress::Shortage), Ordering::Relaxed);
+            return reply(&mut client, 2).await;
+        }
     };
     match server {
         Ok(mut server) => {
@@ -84,6 +111,7 @@ async fn relay(mut client: TcpStream, beyond: Arc<Upstream>) -> io::Result<()> {
             copy_bidirectional(&mut client, &mut server).await.map(drop)
         }
         Err(error) => {
+            ran_short.fetch_or(is_shortage(&*error), Ordering::Relaxed);
             if beyond.proxy.is_some() {
                 tracing::warn!(cause = format!("{error:#}"), "the residential proxy made no connection");
             }

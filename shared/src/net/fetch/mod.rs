@@ -1,5 +1,6 @@
 //! Fetching a page over HTTP, hop by hop, through the egress guard.
 
+mod coding;
 mod http;
 mod page;
 mod robots;
@@ -8,12 +9,14 @@ mod rules;
 use std::time::Duration;
 
 use crate::ids::OrgId;
-use crate::model::{Failure, Reason};
+use crate::model::{Failure, Obstacle, Reason, Retry};
 use crate::net::egress::Egress;
 use crate::semaphore::KeyedSemaphore;
 use crate::settings::Settings;
+use crate::stopwatch::Stopwatch;
+use async_trait::async_trait;
 use bytes::Bytes;
-pub use http::read_up_to;
+pub use http::read;
 pub use page::Page;
 use reqwest::cookie::{CookieStore, Jar};
 use reqwest::header::{ACCEPT, ACCEPT_LANGUAGE, COOKIE, HeaderMap, HeaderValue, SET_COOKIE};
@@ -32,8 +35,12 @@ const LARGE_PAGE: usize = 2 * 1024 * 1024;
 const LARGE_PAGES_FOR_AN_ORG: u32 = 8;
 const LONGEST_ERROR: usize = 256 * 1024;
 const ERROR_PATIENCE: Duration = Duration::from_secs(1);
-/// What bot walls add to the answers that they give in a site's place.
-const CHALLENGE_HEADERS: [&str; 3] = ["cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated"];
+
+/// Knows which sites have told an organization to wait.
+#[async_trait]
+pub trait SiteWaits: Send + Sync {
+    async fn wait_left(&self, org: &OrgId, url: &Url) -> Option<Duration>;
+}
 
 /// For whom a visit is made, and how.
 #[derive(Clone, Serialize, Deserialize)]
@@ -54,6 +61,8 @@ pub struct Fetcher {
 pub struct FetchSession<'a> {
     fetcher: &'a Fetcher,
     policy: &'a FetchPolicy,
+    waits: &'a dyn SiteWaits,
+    watch: &'a Stopwatch,
     cookies: Jar,
     /// The redirects so far.
     pub hops: Vec<Page>,
@@ -71,8 +80,21 @@ impl Fetcher {
         })
     }
 
-    pub fn session<'a>(&'a self, policy: &'a FetchPolicy) -> FetchSession<'a> {
-        FetchSession { fetcher: self, policy, cookies: Jar::default(), hops: Vec::new(), large_turn: None }
+    pub fn session<'a>(
+        &'a self,
+        policy: &'a FetchPolicy,
+        waits: &'a dyn SiteWaits,
+        watch: &'a Stopwatch,
+    ) -> FetchSession<'a> {
+        FetchSession {
+            fetcher: self,
+            policy,
+            waits,
+            watch,
+            cookies: Jar::default(),
+            hops: Vec::new(),
+            large_turn: None,
+        }
     }
 
     pub fn egress(&self, policy: &FetchPolicy) -> Result<&Egress, Failure> {
@@ -116,7 +138,13 @@ impl FetchSession<'_> {
 
     async fn hop(&mut self, url: &Url) -> Result<Response, Failure> {
         if self.hops.len() > MAX_REDIRECTS {
-            return Err(Failure::unreachable());
+            return Err(Failure::unreachable(Obstacle::Redirects));
+        }
+        // The ledger has asked about the first host.
+        if self.hops.last().is_some_and(|last| last.url.authority() != url.authority())
+            && let Some(wait) = self.waits.wait_left(&self.policy.org, url).await
+        {
+            return Err(Failure { retry: Some(Retry::Waiting(wait).into()), ..Failure::internal() });
         }
         self.fetcher.permit(self.policy, url).await?;
         let mut headers = HeaderMap::new();
@@ -134,28 +162,47 @@ impl FetchSession<'_> {
         if matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE) {
             return Err(failed(Failure::not_found()));
         }
-        let (head, mut bytes) = (Page::head(url.clone(), &response), Vec::new());
-        if CHALLENGE_HEADERS.iter().any(|name| response.headers().contains_key(*name)) {
+        let head = Page::head(url.clone(), &response);
+        if head.has_challenge_header() {
             return Err(failed(Failure::bot_challenge()));
         }
         if !status.is_success() {
             // The start of the body tells a check for bots from an error, which it is in any case.
-            let _ = timeout(ERROR_PATIENCE, http::read_up_to(&mut response, &mut bytes, LONGEST_ERROR)).await;
-            return Ok(Page { bytes: bytes.into(), ..head });
+            let read = timeout(ERROR_PATIENCE, http::read(url, response, LONGEST_ERROR)).await;
+            return Ok(read.ok().and_then(Result::ok).unwrap_or(head));
         }
+        self.download(head, &mut response).await.map_err(failed)
+    }
+
+    async fn download(&mut self, head: Page, response: &mut Response) -> Result<Page, Failure> {
         if response.content_length().is_some_and(|length| length > MAX_PAGE as u64) {
-            return Err(failed(Failure::too_large()));
+            return Err(Failure::too_large());
         }
-        http::read_up_to(&mut response, &mut bytes, LARGE_PAGE).await.map_err(failed)?;
+        let mut bytes = Vec::new();
+        http::read_up_to(response, &mut bytes, LARGE_PAGE).await?;
         if bytes.len() > LARGE_PAGE {
-            if self.large_turn.is_none() {
-                self.large_turn = Some(self.fetcher.large_pages.acquire(self.policy.org.as_str(), 1).await);
-            }
-            http::read_up_to(&mut response, &mut bytes, MAX_PAGE).await.map_err(failed)?;
+            self.take_large_turn().await;
+            http::read_up_to(response, &mut bytes, MAX_PAGE).await?;
         }
         if bytes.len() > MAX_PAGE {
-            return Err(failed(Failure::too_large()));
+            return Err(Failure::too_large());
         }
-        Ok(Page { bytes: bytes.into(), ..head })
+        let coded = Page { bytes: bytes.into(), ..head };
+        if self.large_turn.is_none() {
+            let small = Some(http::decoded(coded.clone(), LARGE_PAGE).await?);
+            if let Some(page) = small.filter(|page| page.bytes.len() <= LARGE_PAGE) {
+                return Ok(page);
+            }
+            self.take_large_turn().await;
+        }
+        let page = http::decoded(coded, MAX_PAGE).await?;
+        if page.bytes.len() > MAX_PAGE { Err(Failure::too_large()) } else { Ok(page) }
+    }
+
+    async fn take_large_turn(&mut self) {
+        if self.large_turn.is_none() {
+            let turn = self.fetcher.large_pages.acquire(self.policy.org.as_str(), 1);
+            self.large_turn = Some(self.watch.paused(turn).await);
+        }
     }
 }

@@ -3,15 +3,27 @@
 //! The crates for this skip the RFC's percent-encoding rules, or give up on a whole file for one
 //! long pattern.
 
+use memchr::memmem;
+
 const AGENT: &str = "fetchonce";
 
-#[derive(Default)]
-pub struct Rules(Vec<Rule>);
+pub struct Rules {
+    /// The first that matches decides.
+    rules: Vec<Rule>,
+    wildcards: usize,
+}
 
-#[derive(Clone)]
+#[derive(PartialEq)]
 struct Rule {
     allows: bool,
     pattern: String,
+}
+
+impl Rule {
+    /// The longest rule counts, and `allow` wins a tie.
+    fn rank(&self) -> (usize, bool, &str) {
+        (self.pattern.len(), self.allows, &self.pattern)
+    }
 }
 
 impl Rules {
@@ -48,19 +60,25 @@ impl Rules {
                 _ => {}
             }
         }
-        Self(ours.unwrap_or(anyones))
+        let mut rules = ours.unwrap_or(anyones);
+        rules.sort_unstable_by(|a, b| b.rank().cmp(&a.rank()));
+        rules.dedup();
+        Self { wildcards: rules.iter().filter(|rule| rule.pattern.contains('*')).count(), rules }
     }
 
-    /// The longest rule that matches decides, and `allow` wins a tie.
     pub fn allow(&self, path_and_query: &str) -> bool {
         let path = normal(path_and_query);
-        let matching = self.0.iter().filter(|rule| matches(&rule.pattern, &path));
         path == "/robots.txt"
-            || matching.map(|rule| (rule.pattern.len(), rule.allows)).max().is_none_or(|best| best.1)
+            || self.rules.iter().find(|rule| matches(&rule.pattern, &path)).is_none_or(|rule| rule.allows)
+    }
+
+    /// About how many bytes [`Rules::allow`] may have to look at.
+    pub fn work_for(&self, path_and_query: &str) -> usize {
+        self.rules.len() * 32 + self.wildcards * path_and_query.len()
     }
 
     pub fn size(&self) -> usize {
-        self.0.iter().map(|rule| size_of::<Rule>() + rule.pattern.len()).sum()
+        self.rules.iter().map(|rule| size_of::<Rule>() + rule.pattern.len()).sum()
     }
 }
 
@@ -95,7 +113,9 @@ fn matches(pattern: &str, path: &str) -> bool {
     let mut pieces = anchored.unwrap_or(pattern).split('*');
     let Some(rest) = pieces.next().and_then(|first| path.strip_prefix(first)) else { return false };
     let last = anchored.map(|_| pieces.next_back());
-    let rest = pieces.try_fold(rest, |rest, piece| rest.split_once(piece).map(|(_, after)| after));
+    let rest = pieces.try_fold(rest, |rest, piece| {
+        Some(&rest[memmem::find(rest.as_bytes(), piece.as_bytes())? + piece.len()..])
+    });
     rest.is_some_and(|rest| last.is_none_or(|last| last.map_or(rest.is_empty(), |last| rest.ends_with(last))))
 }
 
