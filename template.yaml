@@ -342,8 +342,8 @@ Resources:
       RecursiveLoop: Allow
       Environment:
         Variables:
-          # The rest is for the pages that it holds itself.
-          FETCHONCE_CONVERSION_MEMORY: 720
+          # One page may have a third of it, and one organization about 850.
+          FETCHONCE_CONVERSION_MEMORY: 1152
           FETCHONCE_RENDER_FUNCTION: !Ref RenderFunction
           FETCHONCE_MODEL: !Ref Model
           FETCHONCE_MODEL_URL: !Ref ModelUrl

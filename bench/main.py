@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import aws
+import containment
 import operations
 import pages
 import storage
@@ -21,6 +22,7 @@ PARTS = {
     "burst": storage.burst,
     "operations": operations.each,
     "batch": operations.batch,
+    "containment": containment.each,
 }
 
 if __name__ == "__main__":

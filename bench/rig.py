@@ -90,6 +90,6 @@ def peak_megabytes(pid: int, action: Callable[[], object]) -> float:
         running = pool.submit(action)
         while not running.done():
             peak = max(peak, megabytes(pid))
-            time.sleep(0.005)
+            time.sleep(0.02)
         running.result()
     return peak

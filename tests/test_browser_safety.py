@@ -210,6 +210,8 @@ def test_the_browser_makes_no_request_of_its_own(start, browser):
 
 def test_an_audited_page_still_reaches_other_hosts(server, web):
     script, socket_end = web.page("0", content_type="text/javascript"), web.page()
-    opener = f"<script src={script.url}></script><script>new WebSocket('{socket_end.url.replace('http', 'ws')}')</script>"
+    opener = (
+        f"<script src={script.url}></script><script>new WebSocket('{socket_end.url.replace('http', 'ws')}')</script>"
+    )
     server.text("lighthouse", web.page(article(after=opener)).url)
     assert script.visits and socket_end.visits

@@ -26,7 +26,7 @@ def children(server, word):
 
 
 def test_a_page_that_inflates_fails_alone_and_a_large_one_is_read(start, web):
-    server = start(conversion_memory="500")
+    server = start()
     large = article(f"<table>{'<tr><td>pear<td>12<td>north' * 200_000}</table>")
     pages = [web.page(article(SPANS)), web.page(large), web.page()]
     with ThreadPoolExecutor() as pool:

@@ -33,9 +33,11 @@ def test_a_page_has_three_tries_at_one_price(start, web):
     assert (server.post("markdown", unlucky).json()["target_status"], len(times), server.used()) == (429, 3, 1)
 
 
-def test_a_check_for_bots_is_not_tried_again(server, web):
-    url, times = answering(web, f"{web.site()}/", (503, {}, b"<title>Just a moment...</title><script></script>"))
+def test_a_check_for_bots_is_not_tried_again_but_its_wait_is_kept(server, web):
+    wall = (429, {"retry-after": "2"}, b"<title>Just a moment...</title><script></script>")
+    url, times = answering(web, f"{web.site()}/", wall)
     assert (server.post("markdown", url).json()["reason"], len(times)) == ("bot_challenge", 1)
+    assert server.text("markdown", url) and times[1] - times[0] > 1.9
 
 
 def test_a_wait_holds_through_a_redirect_and_a_restart(start, web):
@@ -63,7 +65,9 @@ def test_robots_txt_is_fetched_once_for_a_burst(server, web):
 
 
 def test_a_rendered_page_that_is_xhtml_or_not_found(server, web):
-    xhtml = article(after="<script>document.title = 'Drawn'</script>").replace("<title>Orchard notes</title>", "<title/>")
+    xhtml = article(after="<script>if (1 &lt; 2) <![CDATA[document.title = 'Drawn']]></script>").replace(
+        "<title>Orchard notes</title>", "<title/>"
+    )
     html = server.text("html", web.page(xhtml, content_type="application/xhtml+xml").url)
     assert "<title>Drawn</title>" in html and "<p>The orchard" in html
     app = "<div id=root>{}</div><script>root.innerHTML = `{}`</script>"

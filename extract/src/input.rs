@@ -10,6 +10,7 @@ use url::Url;
 const SNIFFED: usize = 1024;
 /// The detector is slow, and has long been sure by this many bytes.
 const DETECTED: usize = 256 * 1024;
+const FEW_LETTERS: usize = 3;
 
 #[derive(Clone)]
 pub struct Input {
@@ -106,13 +107,16 @@ pub fn detected_encoding(Input { url, bytes, .. }: &Input) -> &'static Encoding 
     }
     let (mut detector, end) =
         (EncodingDetector::new(Iso2022JpDetection::Deny), first_stray.valid_up_to() + DETECTED);
-    detector.feed(&bytes[..end.min(bytes.len())], end >= bytes.len());
-    // A country's domain breaks a tie. Elsewhere Western European does, or a lone `£` would be a Polish `Ł`.
+    let sample = &bytes[..end.min(bytes.len())];
+    detector.feed(sample, end >= bytes.len());
+    // A country's domain is a hint. With none, and too few letters to go by, Western European is likeliest.
+    let letters =
+        (0x8a..=0x8f).chain(0x9a..=0xff).filter(|letter| memchr::memchr(*letter, sample).is_some()).count();
     let domain = url.domain().and_then(|host| host.rsplit('.').next()).map(str::as_bytes);
     let country = domain.filter(|domain| {
         domain.iter().all(u8::is_ascii_lowercase) && EncodingDetector::tld_may_affect_guess(Some(domain))
     });
-    detector.guess(country.or(Some(b"uk")), Utf8Detection::Deny)
+    detector.guess(country.or((letters <= FEW_LETTERS).then_some(b"uk")), Utf8Detection::Deny)
 }
 
 pub fn text(input: &Input) -> String {

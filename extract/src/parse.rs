@@ -52,6 +52,9 @@ impl Document {
                 break dom;
             }
         };
+        for raw in [local_name!("script"), local_name!("style")].into_iter().filter(|_| is_xml) {
+            dom.rewrite_own_texts(raw, as_xml_text);
+        }
         let base = dom.all(local_name!("base")).find_map(|base| input.url.join(base.attr("href")?).ok());
         let base = base
             .filter(|base| matches!(base.scheme(), "http" | "https") && base.as_str().len() <= LONGEST_BASE)
@@ -83,6 +86,16 @@ impl Document {
     pub fn resolve(&self, link: &str) -> Option<Url> {
         self.base.join(link.trim()).ok()
     }
+}
+
+/// HTML leaves a script's text as it is written. XML reads its CDATA sections and references.
+fn as_xml_text(written: &str) -> String {
+    let mut parts = written.split("<![CDATA[");
+    let first = htmlize::unescape_attribute(parts.next().unwrap_or_default()).into_owned();
+    parts.fold(first, |text, part| {
+        let (section, rest) = part.split_once("]]>").unwrap_or((part, ""));
+        text + section + &htmlize::unescape_attribute(rest)
+    })
 }
 
 /// The markup that a browser's parser leaves as text: a frame's `srcdoc`, and `<noscript>`.

@@ -45,7 +45,11 @@ impl Outside {
         if world.strikes("shortage", |faults| faults.shortage) {
             return Some(Retry::Shortage(seconds(1)));
         }
-        let asked = |wait: Option<u64>| Retry::Asked { host: host.into(), wait: wait.map(seconds) };
+        let asked = |wait: Option<u64>| Retry::Asked {
+            host: host.into(),
+            wait: wait.map(seconds),
+            again: world.chance(0.9),
+        };
         let kinds =
             [Retry::Fault, asked(None), asked(Some(0)), asked(Some(40)), asked(Some(900)), asked(Some(901))];
         world.strikes("passing fault", |faults| faults.passing_fault).then(|| world.pick(&kinds).clone())

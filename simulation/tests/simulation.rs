@@ -115,6 +115,9 @@ fn calls_to_aws_for_each_kind_of_request() {
 
         assert_eq!(accept(&reported(page(2))).await.0, 3, "a miss with a webhook");
         assert_eq!(accept(&page(2)).await, (4, "2 read, 3 write".into()), "a shared run");
+        // Until both gateways have saved their counts.
+        let joining = page(2);
+        join_all((0..8).map(|_| cluster.post(&joining))).await;
         assert_eq!(
             accept(&reported(page(2))).await,
             (3, "2 read, 1 transaction".into()),

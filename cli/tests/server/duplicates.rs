@@ -63,7 +63,7 @@ async fn what_counts_as_the_same_work() {
 #[tokio::test(flavor = "multi_thread")]
 async fn identical_requests_share_one_run_and_its_outcome() {
     let app = App::start().await;
-    for (status, outcome, used) in [(200, 200, 1), (503, 422, 0)] {
+    for (status, outcome, used) in [(200, 200, 1), (500, 422, 0)] {
         let first = app.api.project(json!({"monthly_credits": 1, "max_concurrent": 1})).await;
         let projects = [first.sibling().await, first];
         let page = app.web.page().status(status).held();

@@ -19,6 +19,19 @@ impl Dom {
         self.nodes.len() as NodeId - 1
     }
 
+    /// Changes the text of each element with this name.
+    pub fn rewrite_own_texts(&mut self, name: LocalName, change: impl Fn(&str) -> String) {
+        let texts: Vec<NodeId> = self
+            .all(name)
+            .filter_map(|node| node.first_child().filter(|text| text.text().is_some()))
+            .map(|text| text.id)
+            .collect();
+        for id in texts {
+            let index = self.at(id).data.start as usize;
+            self.texts[index] = change(&self.texts[index]).into();
+        }
+    }
+
     pub fn detach(&mut self, id: NodeId) {
         let Slot { parent, previous, next, .. } = *self.at(id);
         if previous == NONE {

@@ -23,6 +23,7 @@ fn walls_and_firewalls_fail() {
         article("<p>Sites ask you to verify you are human."),
         article("<p>It said: access denied, and gave the Ray ID 8a1f03."),
         "<h1>Access denied</h1><p>The orchard is closed to walkers while it is sprayed.".into(),
+        "<main><h1>Resolved: sign-in</h1><p>Incident ID: 2041. Some pickers saw Access denied.".into(),
         "<h1>Bad gateway</h1><p>The host is down. Ray ID: 8a1f03".into(),
     ] {
         assert!(markdown_of(&page(&*real)).is_ok(), "{real}");
@@ -57,6 +58,8 @@ fn a_page_that_says_only_that_it_was_not_found_fails() {
         framed(
             "<h1>Page not found</h1><p>Check the address, or try a search.<p><a href=/>Back to Orchard Notes</a>",
         ),
+        framed("<p>404<h1>Page not found</h1><a href=/shop>Continue shopping</a>"),
+        framed("<h1>Страница не найдена</h1><p>К сожалению, эта страница была удалена или перенесена."),
         framed("<h1>Fehler</h1><p>Die Seite wurde nicht gefunden."),
     ] {
         assert!(!is_found(&lost), "{lost}");
@@ -65,6 +68,9 @@ fn a_page_that_says_only_that_it_was_not_found_fails() {
         article("<p>This page does not exist."),
         framed("<h1>Ladder not found</h1><p>The pickers searched the north hedge until dusk."),
         framed("<h1>404</h1><p>The bus to the orchard leaves the square every hour."),
+        framed("<h1>Crates picked today</h1><p>404"),
+        framed("<h1>Notes</h1><h2>Designing a page not found page</h2><h2>Pruning in winter</h2>"),
+        framed("<h1>404 Not Found</h1><p>This status code means that the server has no such page."),
         framed("<h1>Contact us</h1><p>Please use the search box."),
     ] {
         assert!(is_found(&real), "{real}");

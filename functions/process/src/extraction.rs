@@ -23,7 +23,7 @@ pub fn open(
         return Source::open(input, content, &page_options.removals(), deadline).map_err(failure);
     }
     let said = match Source::open(input, Content::Main, &[], deadline) {
-        Err(Error::BotChallenge) => return Err(Failure::bot_challenge()),
+        Err(Error::BotChallenge) => return Err(page.wall()),
         Ok(Opened::Source(source)) => {
             let reader = source.reader();
             reader.must_be_found().err().or_else(|| reader.is_still_loading().then_some(Error::STILL_LOADING))

@@ -44,6 +44,8 @@ pub struct Chromium {
     tabs_per_org: KeyedSemaphore,
     /// An audit measures time, so it would measure a second one beside it.
     audits: FairSemaphore,
+    /// Pages that were killed for crowding the browser would only crowd each other again.
+    after_crowding: FairSemaphore,
 }
 
 /// What every visit needs, besides a browser.
@@ -83,6 +85,7 @@ impl Chromium {
             tabs: Semaphore::new(tabs as usize),
             tabs_per_org: KeyedSemaphore::new(tabs),
             audits: FairSemaphore::new(1),
+            after_crowding: FairSemaphore::new(1),
         })
     }
 
@@ -135,14 +138,19 @@ impl Chromium {
         let _turn = self.tabs_per_org.acquire(request.policy.org.as_str(), 1).await;
         let _tab = self.tabs.acquire().await;
         let (request, memory) = (Arc::new(request), &launcher.memory);
+        let mut _alone = None;
         // One process cannot close a context and live, so it cannot be shared.
         if !launcher.single_process {
             memory.room().await;
             match memory.during(self.visit(&self.shared_browser(launcher).await?, &request)).await {
                 Ok(visited) => return visited,
                 Err(Crash { kill: Some(Kill::TooLarge), took_the_browser: false }) => return Err(too_large()),
-                Err(_) => tracing::info!("the tab died, so the page gets a browser of its own"),
+                Err(Crash { kill: Some(_), .. }) => {
+                    _alone = Some(self.after_crowding.acquire(request.policy.org.as_str()).await)
+                }
+                Err(Crash { kill: None, .. }) => {}
             }
+            tracing::info!("the tab died, so the page gets a browser of its own");
         }
         memory.room().await;
         match memory.during(self.visit(&launcher.launch(true, &[]).await?, &request)).await {

@@ -54,7 +54,11 @@ impl Ledger {
         if let Retry::Asked { host, .. } = retry {
             self.record_site_wait(&run.org, host, until).await?;
         }
-        if retries.faults > MOST_RETRIES_FOR_FAULTS || retries.shortages > MOST_RETRIES_FOR_SHORTAGES {
+        let is_final = matches!(retry, Retry::Asked { again: false, .. });
+        if is_final
+            || retries.faults > MOST_RETRIES_FOR_FAULTS
+            || retries.shortages > MOST_RETRIES_FOR_SHORTAGES
+        {
             return Ok(false);
         }
         self.hand_back(leased, retries, until).await.map(|()| true)

@@ -46,8 +46,8 @@ pub struct Failure {
 pub enum Retry {
     /// The site had a passing fault.
     Fault,
-    /// This host said to wait, and perhaps for how long.
-    Asked { host: String, wait: Option<Duration> },
+    /// This host said to wait, and perhaps for how long. That is kept to even if the page is not tried `again`.
+    Asked { host: String, wait: Option<Duration>, again: bool },
     /// A redirect led to a host that said so earlier, and this much of its wait is left.
     Waiting(Duration),
     /// We lacked something ourselves, and may have it after this long.

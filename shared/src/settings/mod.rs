@@ -83,7 +83,7 @@ pub struct Settings {
     #[arg(long, env = "FETCHONCE_BROWSER_MEMORY", value_name = "MIB", value_parser = clap::value_parser!(u32).range(500..))]
     browser_memory: Option<u32>,
 
-    /// The most memory for converting pages, in MiB [default: 640 for each core, and at least 1280]
+    /// The most memory for converting pages, in MiB [default: 768 for each core, and at least 1536]
     #[arg(long, env = "FETCHONCE_CONVERSION_MEMORY", value_name = "MIB", value_parser = clap::value_parser!(u32).range(320..))]
     conversion_memory: Option<u32>,
 
@@ -155,7 +155,7 @@ impl Settings {
 
     /// In bytes.
     pub fn conversion_memory(&self) -> u64 {
-        MIB * u64::from(self.conversion_memory.unwrap_or(640 * cores().max(2)))
+        MIB * u64::from(self.conversion_memory.unwrap_or(768 * cores().max(2)))
     }
 
     pub fn lighthouse(&self) -> Option<PathBuf> {

@@ -78,7 +78,9 @@ impl Audit {
         }
         let faults = self.sites.faults.entry(id.into()).or_default();
         *faults += usize::from(is_the_sites);
-        let is_last = *faults == MOST_TRIES || wait > LONGEST_WAIT;
+        let is_last = *faults == MOST_TRIES
+            || matches!(retry, Retry::Asked { again: false, .. })
+            || wait > LONGEST_WAIT;
         let has_ended = row.outcome.is_some();
         require!(
             self,

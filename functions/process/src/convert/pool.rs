@@ -1,7 +1,7 @@
 //! The converters, and whose turn it is at them.
 //!
 //! A job is first given little memory, so that many can run at once. One that needs more starts
-//! again in a lane with few slots, where it holds up only other large jobs.
+//! again in a lane with more memory and fewer slots, where it holds up only jobs that are as large.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -25,8 +25,8 @@ use tokio::time::timeout;
 use super::child::{FLAG, OUT_OF_MEMORY, PANICKED};
 use super::job::{Drafted, Drafts, Job, Limits, Plan, encode};
 
-const SMALL_JOB: u64 = 64 * MIB;
-const LARGE_JOB: u64 = 768 * MIB;
+/// The most memory for one job in each lane. The lanes share the whole equally.
+const LANES: [u64; 3] = [64 * MIB, 256 * MIB, 1024 * MIB];
 /// A page takes at least this many times its size to convert.
 const LEAST_GROWTH: u64 = 12;
 
@@ -37,7 +37,7 @@ pub fn own_program() -> io::Result<PathBuf> {
 
 pub struct Converters {
     program: PathBuf,
-    lanes: [Lane; 2],
+    lanes: [Lane; LANES.len()],
     idle: Mutex<Vec<Converter>>,
 }
 
@@ -65,13 +65,14 @@ pub struct Conversion<'a> {
 impl Converters {
     /// `program` calls [`serve_if_child`](super::serve_if_child). `memory` is for all jobs together, in bytes.
     pub fn new(program: PathBuf, memory: u64) -> Self {
-        let lane = |share: u64, most: u64| {
+        let share = memory / LANES.len() as u64;
+        let lane = |most: u64| {
             let memory = most.min(share);
             Lane { slots: FairSemaphore::new((share / memory) as u32), memory }
         };
         // The first page should not have to wait for one to start.
         let idle = Mutex::new(Vec::from_iter(Converter::start(&program).ok()));
-        Self { program, lanes: [lane(memory * 2 / 5, SMALL_JOB), lane(memory * 3 / 5, LARGE_JOB)], idle }
+        Self { program, lanes: LANES.map(lane), idle }
     }
 
     fn take(&self) -> Result<Converter, Failure> {
@@ -106,8 +107,9 @@ impl Conversion<'_> {
 
     async fn run<T: DeserializeOwned>(self, job: Job) -> Result<T, Failure> {
         let Self { converters, org, watch, limit } = self;
-        let first = usize::from(job.size() as u64 * LEAST_GROWTH > SMALL_JOB);
-        for lane in &converters.lanes[first..] {
+        let too_small =
+            converters.lanes.iter().filter(|lane| lane.memory < job.size() as u64 * LEAST_GROWTH).count();
+        for lane in &converters.lanes[too_small.min(LANES.len() - 1)..] {
             let _slot = watch.paused(lane.slots.acquire(org.as_str())).await;
             let (mut converter, time) = (converters.take()?, watch.left_of(limit));
             let asked = timeout(time, converter.ask(&Limits { time, memory: lane.memory }, &job)).await;
@@ -116,7 +118,7 @@ impl Conversion<'_> {
                 continue;
             };
             // After a large job, ending the process is the sure way to get its memory back.
-            if lane.memory <= SMALL_JOB {
+            if lane.memory <= LANES[0] {
                 converters.idle().push(converter);
             }
             return rmp_serde::from_slice(&answer).map_err(|_| Failure::internal())?;

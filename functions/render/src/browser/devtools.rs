@@ -202,11 +202,6 @@ impl Session {
         }
     }
 
-    /// False once its tab has crashed or been closed.
-    pub fn is_open(&self) -> bool {
-        lock(&self.devtools.board).lines.contains_key(&self.id)
-    }
-
     pub fn close(&self) {
         lock(&self.devtools.board).lines.remove(&self.id);
     }

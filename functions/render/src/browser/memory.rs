@@ -19,6 +19,9 @@ const BETWEEN_KILLS: Duration = Duration::from_millis(200);
 /// After this a new tab opens all the same, so that large pages cannot keep others out.
 const LONGEST_WAIT_FOR_ROOM: Duration = Duration::from_secs(10);
 
+/// Killing one that is smaller would gain little.
+const SMALL_PROCESS: u64 = 150 * MIB;
+
 /// Why a process was killed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kill {
@@ -105,15 +108,26 @@ impl MemoryGuard {
         let sizes: Vec<(&Arc<Browser>, u32, u64)> = processes().into_iter().filter_map(owner).collect();
         let held: u64 = sizes.iter().map(|(.., size)| size).sum();
         self.held.store(held, Ordering::Relaxed);
-        let Some((browser, pid, size)) = sizes.iter().max_by_key(|(.., size)| size) else { return false };
-        let of_its_browser =
-            sizes.iter().filter(|(other, ..)| other.group == browser.group).map(|(.., size)| size);
-        let for_one_page = self.limit * 3 / 4;
-        let kill = match () {
-            () if *size > for_one_page => Kill::TooLarge,
-            () if held <= self.limit => return false,
-            () if browser.has_one_visit && of_its_browser.sum::<u64>() > for_one_page => Kill::TooLarge,
-            () => Kill::Crowded,
+        let of_page = |(browser, _, size): &(&Arc<Browser>, u32, u64)| match browser.has_one_visit {
+            true => {
+                sizes.iter().filter(|(other, ..)| other.group == browser.group).map(|(.., size)| size).sum()
+            }
+            false => *size,
+        };
+        let too_large = sizes
+            .iter()
+            .filter(|process| of_page(process) > self.limit * 3 / 4)
+            .max_by_key(|(.., size)| size);
+        // A page that has a browser of its own is on its second try, so it is the last to go.
+        let crowding = || {
+            sizes
+                .iter()
+                .max_by_key(|(browser, _, size)| (!browser.has_one_visit && *size > SMALL_PROCESS, *size))
+        };
+        let (kill, (browser, pid, size)) = match (too_large, crowding().filter(|_| held > self.limit)) {
+            (Some(process), _) => (Kill::TooLarge, process),
+            (None, Some(process)) => (Kill::Crowded, process),
+            (None, None) => return false,
         };
         tracing::warn!(mib = size / MIB, all_mib = held / MIB, "killed the browser's largest process");
         *lock(&browser.last_kill.0) = Some((kill, Instant::now()));

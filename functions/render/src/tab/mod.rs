@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use fetchonce_shared::model::View;
-use fetchonce_shared::model::{Failure, MAX_DEPTH, Media};
+use fetchonce_shared::model::{Failure, MAX_DEPTH, Media, Reason};
 use fetchonce_shared::net::egress::SocksProxy;
 use fetchonce_shared::net::fetch::MAX_PAGE;
 use fetchonce_shared::net::rendering::{Capture, INCLUDED, RenderRequest, Taken};
@@ -23,6 +23,7 @@ pub use screenshot::PixelBudget;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::sync::watch;
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 use watcher::{Progress, Watcher};
 
@@ -31,6 +32,9 @@ use crate::browser::{Browser, Event, Fault, Session, call_of};
 
 /// Left at the end, to give back the views that were taken in time.
 const TO_ANSWER: Duration = Duration::from_millis(100);
+
+/// A command can fail for a crash before the crash is reported.
+const TO_HEAR_OF_A_CRASH: Duration = Duration::from_secs(1);
 
 /// The attribute with which scroll.js marks a list that may hold only the rows in view.
 const RECYCLES: &str = "data-fetchonce-recycles";
@@ -130,14 +134,19 @@ pub async fn visit(
         Err(failure) => return Ok(Err(failure)),
     };
     let (watcher, progress) = Watcher::new(page.clone(), frame.clone(), resources.clone(), request.clone());
-    let watching = AbortOnDropHandle::new(tokio::spawn(watcher.run(events)));
-    let mut tab =
-        Tab { page: page.clone(), frame, socks: &context.socks, request, progress, resources, watch };
+    let mut watching = AbortOnDropHandle::new(tokio::spawn(watcher.run(events)));
+    let mut tab = Tab { page, frame, socks: &context.socks, request, progress, resources, watch };
     // The events end with the tab.
     let captured =
-        tokio::select! { captured = tab.capture() => captured, _ = watching => return Err(Crashed) };
-    let is_whole = captured.as_ref().is_ok_and(|capture| capture.views.values().all(Result::is_ok));
-    if is_whole || page.is_open() { Ok(captured) } else { Err(Crashed) }
+        tokio::select! { captured = tab.capture() => captured, _ = &mut watching => return Err(Crashed) };
+    let views = captured.iter().flat_map(|capture| capture.views.values());
+    let mut failures = views.filter_map(|view| view.as_ref().err()).chain(captured.as_ref().err());
+    let was_refused = failures.any(|failure| failure.reason == Reason::Internal);
+    if was_refused && watch.paused(timeout(TO_HEAR_OF_A_CRASH, watching)).await.is_ok() {
+        Err(Crashed)
+    } else {
+        Ok(captured)
+    }
 }
 
 impl Tab<'_> {

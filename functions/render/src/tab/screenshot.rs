@@ -4,6 +4,7 @@ use bytes::Bytes;
 use fetchonce_shared::model::{Failure, ImageFormat, Reason};
 use fetchonce_shared::semaphore::KeyedSemaphore;
 use serde_json::{Value, json};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
 use super::{Tab, World, file_in};
@@ -74,7 +75,7 @@ impl Tab<'_> {
             let metrics = self.page.call("Page.getLayoutMetrics", json!({})).await?;
             [0.0, 0.0, view_width, number(&metrics["cssContentSize"]["height"]).ceil().max(view_height)]
         } else {
-            return self.draw(command, view_width * view_height * scale * scale).await;
+            return self.draw(command, &mut self.turn(view_width * view_height * scale * scale).await).await;
         };
         let is_webp = options.format == ImageFormat::Webp;
         let (longest_side, most_pixels) =
@@ -87,19 +88,23 @@ impl Tab<'_> {
             .min(options.full_page_max_height.0.into())
             .min((most_pixels / pixels_a_row).floor());
         command["captureBeyondViewport"] = (x + width > view_width || y + height > view_height).into();
-        let draw = |mut command: Value, top: f64, rows: f64| {
+        let clipped = |mut command: Value, top: f64, rows: f64| {
             command["clip"] = json!({"x": x, "y": y + top, "width": width, "height": rows, "scale": 1});
-            self.draw(command, rows * pixels_a_row)
+            command
         };
         if is_webp || height * pixels_a_row <= MOST_AT_ONCE {
-            return draw(command, 0.0, height).await;
+            return self
+                .draw(clipped(command, 0.0, height), &mut self.turn(height * pixels_a_row).await)
+                .await;
         }
         command["format"] = "png".into();
         // A multiple of 100, so that each strip is whole pixels at any usual scale.
         let step = (MOST_AT_ONCE / pixels_a_row / 100.0).floor().max(1.0) * 100.0;
         let (mut strips, mut top) = (Vec::new(), 0.0);
+        // Between strips the tab keeps tiles of about half a strip's worth again.
+        let mut turn = self.turn(1.5 * MOST_AT_ONCE).await;
         while height - top >= 1.0 {
-            strips.push(draw(command.clone(), top, step.min(height - top)).await?);
+            strips.push(self.draw(clipped(command.clone(), top, step.min(height - top)), &mut turn).await?);
             if strips.iter().map(Bytes::len).sum::<usize>() > LARGEST_FILE {
                 return Err(Failure::too_large());
             }
@@ -113,17 +118,17 @@ impl Tab<'_> {
         })
     }
 
-    async fn draw(&self, command: Value, pixels: f64) -> Result<Bytes, Failure> {
-        let turn = match pixels > FEW_PIXELS {
-            true => Some(self.watch.paused(self.resources.pixels.0.acquire("", pixels as usize)).await),
-            false => None,
-        };
+    async fn turn(&self, pixels: f64) -> Option<OwnedSemaphorePermit> {
+        let turn = (pixels > FEW_PIXELS).then(|| self.resources.pixels.0.acquire("", pixels as usize))?;
+        Some(self.watch.paused(turn).await)
+    }
+
+    async fn draw(&self, command: Value, turn: &mut Option<OwnedSemaphorePermit>) -> Result<Bytes, Failure> {
         let mut drawing = std::pin::pin!(self.page.call("Page.captureScreenshot", command));
-        let in_turn = timeout(LONGEST_TURN, &mut drawing).await;
-        drop(turn);
-        file_in(&match in_turn {
-            Ok(drawn) => drawn?,
-            Err(_) => drawing.await?,
-        })
+        if let Ok(drawn) = timeout(LONGEST_TURN, &mut drawing).await {
+            return file_in(&drawn?);
+        }
+        *turn = None;
+        file_in(&drawing.await?)
     }
 }

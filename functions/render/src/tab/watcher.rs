@@ -123,12 +123,7 @@ impl Watcher {
                 self.current = Some((Instant::now(), false));
                 let head = head_of(&response, &progress.url);
                 if head.status >= 400 {
-                    let is_wall = head.has_challenge_header();
-                    let failure = if is_wall {
-                        Failure::bot_challenge().at(&head.url, head.status)
-                    } else {
-                        head.failure()
-                    };
+                    let failure = if head.has_challenge_header() { head.wall() } else { head.failure() };
                     progress.failure.get_or_insert(failure);
                 }
             }

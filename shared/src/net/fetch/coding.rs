@@ -1,9 +1,9 @@
-//! Undoing a response's `Content-Encoding`, as leniently as Chromium does.
+//! Undoing a response's `Content-Encoding`. As in Chromium, a checksum may be wrong or missing.
 
 use std::io::{self, Read};
 
 use bytes::Bytes;
-use flate2::read::{DeflateDecoder, GzDecoder, ZlibDecoder};
+use flate2::bufread::{DeflateDecoder, GzDecoder};
 
 use super::Page;
 use crate::model::{Failure, Obstacle};
@@ -36,9 +36,14 @@ impl Coding {
 
     fn undo(&self, coded: &[u8], limit: usize) -> io::Result<Bytes> {
         let reader: Box<dyn Read> = match self {
-            Self::Gzip => Box::new(GzDecoder::new(coded)),
-            Self::Deflate if has_zlib_header(coded) => Box::new(ZlibDecoder::new(coded)),
-            Self::Deflate => Box::new(DeflateDecoder::new(coded)),
+            Self::Gzip => {
+                // Making the decoder reads the header, and no more.
+                let gzip = GzDecoder::new(coded);
+                gzip.header().ok_or(io::ErrorKind::InvalidData)?;
+                inflate(gzip.into_inner())
+            }
+            Self::Deflate if has_zlib_header(coded) => inflate(&coded[2..]),
+            Self::Deflate => inflate(coded),
             Self::Brotli => Box::new(brotli_decompressor::Decompressor::new(coded, 8192)),
             Self::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(coded)?;
@@ -52,6 +57,12 @@ impl Coding {
     }
 }
 
+/// Some servers flush their last block and never end the stream, so an empty last one is added.
+fn inflate(deflated: &[u8]) -> Box<dyn Read + '_> {
+    let ending: &[u8] = if deflated.ends_with(&[0, 0, 0xff, 0xff]) { &[3, 0] } else { &[] };
+    Box::new(DeflateDecoder::new(deflated.chain(ending)))
+}
+
 /// As in RFC 1950.
 fn has_zlib_header(bytes: &[u8]) -> bool {
     bytes.first_chunk().is_some_and(|head| head[0] & 0x0f == 8 && u16::from_be_bytes(*head) % 31 == 0)
@@ -63,12 +74,12 @@ pub fn decode(page: &Page, limit: usize) -> Result<Bytes, Failure> {
     if codings.len() > MOST_CODINGS {
         return Err(Failure::unreachable(Obstacle::Answer));
     }
-    for (left, coding) in codings.iter().enumerate().rev().filter(|_| !page.bytes.is_empty()) {
+    for coding in codings.iter().rev().filter(|_| !page.bytes.is_empty()) {
         bytes = coding.undo(&bytes, limit).map_err(|error| match error.kind() {
             io::ErrorKind::UnexpectedEof => Failure::unreachable(Obstacle::Cut),
             _ => Failure::unreachable(Obstacle::Answer),
         })?;
-        if left > 0 && bytes.len() > limit {
+        if bytes.len() > limit {
             break;
         }
     }
@@ -103,6 +114,16 @@ mod tests {
     #[test]
     fn brotli_is_read() {
         assert_eq!(decode(&page("br", b"\x8b\x01\x80tide\x03".into()), 100).unwrap(), "tide");
+    }
+
+    #[test]
+    fn a_stream_may_lack_its_ending() {
+        let whole = encode("GZIP", b"tide");
+        let mut flushed = flate2::write::ZlibEncoder::new(Vec::new(), Compression::fast());
+        io::Write::write_all(&mut flushed, b"tide").and_then(|()| io::Write::flush(&mut flushed)).unwrap();
+        for (label, coded) in [("gzip", &whole[..whole.len() - 8]), ("deflate", flushed.get_ref())] {
+            assert_eq!(decode(&page(label, coded.into()), 100).unwrap(), "tide");
+        }
     }
 
     #[test]

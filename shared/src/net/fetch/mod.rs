@@ -164,7 +164,7 @@ impl FetchSession<'_> {
         }
         let head = Page::head(url.clone(), &response);
         if head.has_challenge_header() {
-            return Err(failed(Failure::bot_challenge()));
+            return Err(head.wall());
         }
         if !status.is_success() {
             // The start of the body tells a check for bots from an error, which it is in any case.

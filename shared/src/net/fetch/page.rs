@@ -50,10 +50,21 @@ impl Page {
             .at(&self.url, self.status)
     }
 
+    /// For a check for bots or a firewall's refusal, which would only be given again.
+    pub fn wall(&self) -> Failure {
+        let retry = match self.retry() {
+            Some(Retry::Asked { host, wait, .. }) => Some(Retry::Asked { host, wait, again: false }.into()),
+            _ => None,
+        };
+        Failure { retry, ..Failure::bot_challenge() }.at(&self.url, self.status)
+    }
+
     pub fn retry(&self) -> Option<Retry> {
         match (self.status, self.retry_after()) {
             (502..=504, None) => Some(Retry::Fault),
-            (429 | 502..=504, wait) => Some(Retry::Asked { host: self.url.authority().into(), wait }),
+            (429 | 502..=504, wait) => {
+                Some(Retry::Asked { host: self.url.authority().into(), wait, again: true })
+            }
             _ => None,
         }
     }
