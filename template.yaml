@@ -13,12 +13,32 @@ Parameters:
     Default: streaming
     AllowedValues: [streaming, buffered]
     Description: Buffered mode cuts the sync wait to 20 s and results to 6 MB. Emulators need it.
+  FunctionQuota:
+    Type: String
+    Default: "10"
+    AllowedPattern: ^[1-9][0-9]{1,5}$
+    Description: How many functions the account may run at once. A new account may have only 10.
   WorkerConcurrency:
     Type: Number
-    Default: 3
+    Default: 2
     MinValue: 2
     MaxValue: 1000
-    Description: Batches of ten at once, for each queue. The default fits a new account; raise it with your quota.
+    Description: Invocations at once for each queue, each with up to 100 messages. Keep it to a fifth of the quota.
+  Browser:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Without it, only pages that need no browser work, and no container engine is needed.
+  BrowserArchitecture:
+    Type: String
+    Default: x86_64
+    AllowedValues: [arm64, x86_64]
+    Description: It must be what sam build built the image for. For arm64, see samconfig.toml first.
+  BrowserSingleProcess:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Try true if the log of the render function says that the browser did not start.
   AlarmEmail:
     Type: String
     Default: ""
@@ -40,18 +60,14 @@ Parameters:
   ConnectTo:
     Type: String
     Default: ""
-    AllowedPattern: '^((\*|(\*\.)?[A-Za-z0-9.-]+)(:80|:443)?=([0-9]{1,3}\.){3}[0-9]{1,3}:[0-9]{1,5},?)*$'
+    AllowedPattern: '^((\*|(\*\.)?[A-Za-z0-9.-]+)(:80|:443)?=((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9]):([1-5]?[0-9]{1,4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])(,|$))*$'
     Description: Optional. HOST=IP:PORT routes that skip DNS and the public-address check.
   PublicUrl:
     Type: String
     Default: ""
-    AllowedPattern: ^(https?://\S+)?$
+    AllowedPattern: &url '^(https?://(([A-Za-z0-9][A-Za-z0-9-]*\.)*[A-Za-z][A-Za-z0-9-]*|((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9]))(:([1-5]?[0-9]{1,4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/\S*)?)?$'
+    ConstraintDescription: must be blank, or an http or https URL
     Description: Optional. The API's address, if it has a domain of its own. Links to files start with it.
-  RenderFunction:
-    Type: String
-    Default: ""
-    AllowedPattern: ^(arn:[a-z-]+:lambda:\S+)?$
-    Description: Optional. The output of the stack in functions/render. Without it there is no browser.
   Model:
     Type: String
     Default: ""
@@ -59,30 +75,46 @@ Parameters:
   ModelUrl:
     Type: String
     Default: ""
-    AllowedPattern: ^(https?://\S+)?$
+    AllowedPattern: *url
+    ConstraintDescription: must be blank, or an http or https URL
     Description: Optional. An OpenAI-compatible endpoint to use instead of Bedrock.
-  ModelKey:
+  ModelKeySecret:
     Type: String
     Default: ""
-    NoEcho: true
-    Description: Optional. That endpoint's API key.
+    AllowedPattern: &secret ^(arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:[A-Za-z0-9/_+=.@-]+)?$
+    ConstraintDescription: must be blank, or the ARN of a secret in Secrets Manager
+    Description: Optional. The ARN of a secret that holds that endpoint's API key.
   ModelContext:
-    Type: Number
-    Default: 32000
-    MinValue: 1000
+    Type: String
+    Default: "32000"
+    AllowedPattern: ^[1-9][0-9]{3,7}$
     Description: How many tokens the model takes at once.
-  ResidentialProxy:
+  ResidentialProxySecret:
     Type: String
     Default: ""
-    NoEcho: true
-    Description: Optional. The proxy for residential, as http://user:password@host:port.
+    AllowedPattern: *secret
+    ConstraintDescription: must be blank, or the ARN of a secret in Secrets Manager
+    Description: Optional. The ARN of a secret that holds the proxy for residential, as http://user:password@host:port.
+
+Rules:
+  AnEndpointNeedsAModel:
+    RuleCondition: !Not [!Equals [!Ref ModelUrl, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref Model, ""]]
+        AssertDescription: ModelUrl needs Model.
+  AKeyNeedsAnEndpoint:
+    RuleCondition: !Not [!Equals [!Ref ModelKeySecret, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref ModelUrl, ""]]
+        AssertDescription: ModelKeySecret needs ModelUrl.
 
 Conditions:
   HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
-  HasRender: !Not [!Equals [!Ref RenderFunction, ""]]
+  HasRender: !Equals [!Ref Browser, "true"]
   HasModel: !Not [!Equals [!Ref Model, ""]]
   HasBedrock: !And [!Condition HasModel, !Equals [!Ref ModelUrl, ""]]
-  HasProxy: !Not [!Equals [!Ref ResidentialProxy, ""]]
+  HasProxy: !Not [!Equals [!Ref ResidentialProxySecret, ""]]
+  HasModelKey: !Not [!Equals [!Ref ModelKeySecret, ""]]
   Streaming: !Equals [!Ref ResponseMode, streaming]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasMail: !Not [!Equals [!Ref MailFrom, ""]]
@@ -101,6 +133,7 @@ Globals:
         FETCHONCE_DELIVERIES_QUEUE: !Ref DeliveriesQueue
         FETCHONCE_STREAMING: !If [Streaming, "true", "false"]
         FETCHONCE_SYNC_WAIT: !If [Streaming, 60s, 20s]
+        FETCHONCE_FUNCTION_QUOTA: !Ref FunctionQuota
         FETCHONCE_WEBHOOK_DELAYS: !Ref WebhookDelays
         FETCHONCE_CONNECT_TO: !Ref ConnectTo
         FETCHONCE_PUBLIC_URL: !Ref PublicUrl
@@ -109,6 +142,7 @@ Globals:
 
 Resources:
   # The routes are written out because a SAM Api event cannot take its transfer mode from a parameter.
+  # A method that is not here gets the gateway's own 403. SAM expands the anchors.
   Api:
     Type: AWS::Serverless::Api
     Properties:
@@ -124,36 +158,37 @@ Resources:
         openapi: 3.0.1
         info: {title: !Ref "AWS::StackName", version: "1"}
         paths:
+          /:
+            get: &root
+              responses: {}
+              x-amazon-apigateway-integration: &toAccept
+                type: aws_proxy
+                httpMethod: POST
+                responseTransferMode: !If [Streaming, STREAM, BUFFERED]
+                timeoutInMillis: !If [Streaming, 120000, 29000]
+                uri: !If
+                  - Streaming
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${AcceptFunction.Arn}/response-streaming-invocations
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${AcceptFunction.Arn}/invocations
+            head: *root
+            options: *root
+            post: *root
           /{proxy+}:
-            get:
+            get: &operation
               parameters: [{name: proxy, in: path, required: true, schema: {type: string}}]
               responses: {}
-              x-amazon-apigateway-integration:
-                type: aws_proxy
-                httpMethod: POST
-                responseTransferMode: !If [Streaming, STREAM, BUFFERED]
-                timeoutInMillis: !If [Streaming, 120000, 29000]
-                uri: !If
-                  - Streaming
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${AcceptFunction.Arn}/response-streaming-invocations
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${AcceptFunction.Arn}/invocations
-            post:
-              parameters: [{name: proxy, in: path, required: true, schema: {type: string}}]
-              responses: {}
-              x-amazon-apigateway-integration:
-                type: aws_proxy
-                httpMethod: POST
-                responseTransferMode: !If [Streaming, STREAM, BUFFERED]
-                timeoutInMillis: !If [Streaming, 120000, 29000]
-                uri: !If
-                  - Streaming
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${AcceptFunction.Arn}/response-streaming-invocations
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${AcceptFunction.Arn}/invocations
+              x-amazon-apigateway-integration: *toAccept
+            head: *operation
+            options: *operation
+            post: *operation
+            put: *operation
+            patch: *operation
+            delete: *operation
           /result/{token}:
-            get:
+            get: &result
               parameters: [{name: token, in: path, required: true, schema: {type: string}}]
               responses: {}
-              x-amazon-apigateway-integration:
+              x-amazon-apigateway-integration: &toResultFetch
                 type: aws_proxy
                 httpMethod: POST
                 responseTransferMode: !If [Streaming, STREAM, BUFFERED]
@@ -162,23 +197,20 @@ Resources:
                   - Streaming
                   - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${ResultFetchFunction.Arn}/response-streaming-invocations
                   - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ResultFetchFunction.Arn}/invocations
+            head: *result
+            options: *result
           /files/{name}:
-            get:
+            get: &file
               parameters: [{name: name, in: path, required: true, schema: {type: string}}]
               responses: {}
-              x-amazon-apigateway-integration:
-                type: aws_proxy
-                httpMethod: POST
-                responseTransferMode: !If [Streaming, STREAM, BUFFERED]
-                timeoutInMillis: !If [Streaming, 120000, 29000]
-                uri: !If
-                  - Streaming
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${ResultFetchFunction.Arn}/response-streaming-invocations
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ResultFetchFunction.Arn}/invocations
-          /dashboard:
-            get:
+              x-amazon-apigateway-integration: *toResultFetch
+            head: *file
+            options: *file
+          /admin/{proxy+}:
+            get: &adminCall
+              parameters: [{name: proxy, in: path, required: true, schema: {type: string}}]
               responses: {}
-              x-amazon-apigateway-integration:
+              x-amazon-apigateway-integration: &toAdmin
                 type: aws_proxy
                 httpMethod: POST
                 responseTransferMode: !If [Streaming, STREAM, BUFFERED]
@@ -187,80 +219,29 @@ Resources:
                   - Streaming
                   - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${AdminFunction.Arn}/response-streaming-invocations
                   - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${AdminFunction.Arn}/invocations
+            head: *adminCall
+            options: *adminCall
+            post: *adminCall
+            put: *adminCall
+            patch: *adminCall
+            delete: *adminCall
+          /dashboard:
+            get: &page
+              responses: {}
+              x-amazon-apigateway-integration: *toAdmin
+            head: *page
+            options: *page
           /dashboard/{file}:
-            get:
+            get: &asset
               parameters: [{name: file, in: path, required: true, schema: {type: string}}]
               responses: {}
-              x-amazon-apigateway-integration:
-                type: aws_proxy
-                httpMethod: POST
-                responseTransferMode: !If [Streaming, STREAM, BUFFERED]
-                timeoutInMillis: !If [Streaming, 120000, 29000]
-                uri: !If
-                  - Streaming
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${AdminFunction.Arn}/response-streaming-invocations
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${AdminFunction.Arn}/invocations
+              x-amazon-apigateway-integration: *toAdmin
+            head: *asset
+            options: *asset
           /openapi.json:
-            get:
-              responses: {}
-              x-amazon-apigateway-integration:
-                type: aws_proxy
-                httpMethod: POST
-                responseTransferMode: !If [Streaming, STREAM, BUFFERED]
-                timeoutInMillis: !If [Streaming, 120000, 29000]
-                uri: !If
-                  - Streaming
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${AdminFunction.Arn}/response-streaming-invocations
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${AdminFunction.Arn}/invocations
-          /admin/{proxy+}:
-            get:
-              parameters: [{name: proxy, in: path, required: true, schema: {type: string}}]
-              responses: {}
-              x-amazon-apigateway-integration:
-                type: aws_proxy
-                httpMethod: POST
-                responseTransferMode: !If [Streaming, STREAM, BUFFERED]
-                timeoutInMillis: !If [Streaming, 120000, 29000]
-                uri: !If
-                  - Streaming
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${AdminFunction.Arn}/response-streaming-invocations
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${AdminFunction.Arn}/invocations
-            post:
-              parameters: [{name: proxy, in: path, required: true, schema: {type: string}}]
-              responses: {}
-              x-amazon-apigateway-integration:
-                type: aws_proxy
-                httpMethod: POST
-                responseTransferMode: !If [Streaming, STREAM, BUFFERED]
-                timeoutInMillis: !If [Streaming, 120000, 29000]
-                uri: !If
-                  - Streaming
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${AdminFunction.Arn}/response-streaming-invocations
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${AdminFunction.Arn}/invocations
-            patch:
-              parameters: [{name: proxy, in: path, required: true, schema: {type: string}}]
-              responses: {}
-              x-amazon-apigateway-integration:
-                type: aws_proxy
-                httpMethod: POST
-                responseTransferMode: !If [Streaming, STREAM, BUFFERED]
-                timeoutInMillis: !If [Streaming, 120000, 29000]
-                uri: !If
-                  - Streaming
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${AdminFunction.Arn}/response-streaming-invocations
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${AdminFunction.Arn}/invocations
-            delete:
-              parameters: [{name: proxy, in: path, required: true, schema: {type: string}}]
-              responses: {}
-              x-amazon-apigateway-integration:
-                type: aws_proxy
-                httpMethod: POST
-                responseTransferMode: !If [Streaming, STREAM, BUFFERED]
-                timeoutInMillis: !If [Streaming, 120000, 29000]
-                uri: !If
-                  - Streaming
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${AdminFunction.Arn}/response-streaming-invocations
-                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${AdminFunction.Arn}/invocations
+            get: *page
+            head: *page
+            options: *page
 
   # Each role names the kinds of row that its function uses, by the start of their partition keys.
 
@@ -301,13 +282,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [credential#*, org#*, project#*, claim#*, work#*, meter#*, request#*, run#*, tally#*]
+                    dynamodb:LeadingKeys: [credential#*, org#*, project#*, claim#*, work#*, meter#*, request#*, run#*, tally#*, slots#*]
               - Effect: Allow
                 Action: ["dynamodb:PutItem", "dynamodb:UpdateItem"]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [request#*, label#*, claim#*, delivery#*, run#*, work#*, meter#*, rate#*, tally#*]
+                    dynamodb:LeadingKeys: [request#*, label#*, claim#*, delivery#*, run#*, work#*, meter#*, rate#*, tally#*, slots#*]
               - Effect: Allow
                 Action: s3:GetObject
                 Resource: !Sub ${Bucket.Arn}/results/*
@@ -335,21 +316,22 @@ Resources:
       CodeUri: functions/process
       Role: !GetAtt ProcessRole.Arn
       MemorySize: 1024
-      # A page has 60 s, and Lighthouse or a model 120 s more.
-      Timeout: 240
+      # A page has 60 s, and Lighthouse or a model 120 s more. Until that is all that is left, an invocation takes more pages.
+      Timeout: 600
       LoggingConfig: {LogFormat: JSON, LogGroup: !Ref ProcessLogs}
       # A run that is put off is a message to its own queue, and the ledger is what ends that.
       RecursiveLoop: Allow
       Environment:
         Variables:
           # One page may have a third of it, and one organization about 850.
-          FETCHONCE_CONVERSION_MEMORY: 1152
-          FETCHONCE_RENDER_FUNCTION: !Ref RenderFunction
+          FETCHONCE_CONVERSION_MEMORY: "1152"
+          FETCHONCE_WORKER_CONCURRENCY: !Ref WorkerConcurrency
+          FETCHONCE_RENDER_FUNCTION: !If [HasRender, !Ref RenderFunction, ""]
           FETCHONCE_MODEL: !Ref Model
           FETCHONCE_MODEL_URL: !Ref ModelUrl
-          FETCHONCE_MODEL_KEY: !Ref ModelKey
+          FETCHONCE_MODEL_KEY_SECRET: !Ref ModelKeySecret
           FETCHONCE_MODEL_CONTEXT: !Ref ModelContext
-          FETCHONCE_RESIDENTIAL_PROXY: !Ref ResidentialProxy
+          FETCHONCE_RESIDENTIAL_PROXY_SECRET: !Ref ResidentialProxySecret
       Events:
         Messages:
           Type: SQS
@@ -379,13 +361,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [run#*, work#*, site#*, delivery#*, tally#*]
+                    dynamodb:LeadingKeys: [run#*, work#*, site#*, slots#*, delivery#*, tally#*]
               - Effect: Allow
                 Action: ["dynamodb:PutItem", "dynamodb:UpdateItem"]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [run#*, work#*, site#*, meter#*, tally#*]
+                    dynamodb:LeadingKeys: [run#*, work#*, site#*, slots#*, meter#*, tally#*]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !GetAtt Table.Arn
@@ -397,11 +379,19 @@ Resources:
                 Resource: !Sub ${Bucket.Arn}/results/*
               - !If
                 - HasRender
-                - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: !Ref RenderFunction}
+                - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: !GetAtt RenderFunction.Arn}
                 - !Ref AWS::NoValue
               - !If
                 - HasRender
                 - {Effect: Allow, Action: ["s3:PutObject", "s3:GetObject"], Resource: !Sub "${Bucket.Arn}/renders/*"}
+                - !Ref AWS::NoValue
+              - !If
+                - HasModelKey
+                - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref ModelKeySecret}
+                - !Ref AWS::NoValue
+              - !If
+                - HasProxy
+                - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref ResidentialProxySecret}
                 - !Ref AWS::NoValue
               - !If
                 - HasBedrock
@@ -421,6 +411,51 @@ Resources:
               - Effect: Allow
                 Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
                 Resource: !GetAtt ProcessLogs.Arn
+
+  # Not a Serverless::Function, as the globals above are for the others.
+  RenderFunction:
+    Type: AWS::Lambda::Function
+    Condition: HasRender
+    Metadata:
+      DockerContext: .
+      Dockerfile: functions/render/Dockerfile
+    Properties:
+      PackageType: Image
+      # `sam build` replaces it. If this function is left out of the build, SAM has no image to look for.
+      Code: {ImageUri: localhost/not-built}
+      Architectures: [!Ref BrowserArchitecture]
+      Role: !GetAtt RenderRole.Arn
+      MemorySize: 3008
+      EphemeralStorage: {Size: 2048}
+      Timeout: 200
+      LoggingConfig: {LogFormat: JSON, LogGroup: !Ref RenderLogs}
+      Environment:
+        Variables:
+          FETCHONCE_BROWSER_MEMORY: "2400"
+          FETCHONCE_BROWSER_SINGLE_PROCESS: !Ref BrowserSingleProcess
+          FETCHONCE_CONNECT_TO: !Ref ConnectTo
+
+  RenderLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasRender
+    Properties: {RetentionInDays: !Ref LogRetentionDays}
+
+  # Chromium runs pages here with no sandbox, so the role can do nothing but write its own log.
+  RenderRole:
+    Type: AWS::IAM::Role
+    Condition: HasRender
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      Policies:
+        - PolicyName: render
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt RenderLogs.Arn
 
   ResultFetchFunction:
     Type: AWS::Serverless::Function
@@ -454,7 +489,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [credential#*, org#*, project#*, meter#*, request#*, run#*]
+                    dynamodb:LeadingKeys: [credential#*, org#*, project#*, meter#*, request#*, run#*, slots#*]
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [slots#waiting]
               - Effect: Allow
                 Action: s3:GetObject
                 Resource: !Sub ${Bucket.Arn}/results/*
@@ -483,7 +524,7 @@ Resources:
       CodeUri: functions/webhook-delivery
       Role: !GetAtt WebhookDeliveryRole.Arn
       MemorySize: 1024
-      Timeout: 100
+      Timeout: 300
       LoggingConfig: {LogFormat: JSON, LogGroup: !Ref WebhookDeliveryLogs}
       # A retry is a message to its own queue, and WebhookDelays is what ends that.
       RecursiveLoop: Allow
@@ -523,13 +564,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [delivery#*, alerts#*, org#*, project#*, meter#*, request#*, run#*]
+                    dynamodb:LeadingKeys: [delivery#*, slots#*, alerts#*, org#*, project#*, meter#*, request#*, run#*]
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [delivery#*, alerts#*]
+                    dynamodb:LeadingKeys: [delivery#*, slots#*, alerts#*]
               - Effect: Allow
                 Action: s3:GetObject
                 Resource: !Sub ${Bucket.Arn}/results/*
@@ -738,7 +779,7 @@ Resources:
     Type: AWS::SQS::Queue
     Properties:
       SqsManagedSseEnabled: true
-      VisibilityTimeout: 1440
+      VisibilityTimeout: 3600
       RedrivePolicy: {deadLetterTargetArn: !GetAtt JobsDeadLetters.Arn, maxReceiveCount: 5}
 
   JobsDeadLetters:
@@ -749,7 +790,7 @@ Resources:
     Type: AWS::SQS::Queue
     Properties:
       SqsManagedSseEnabled: true
-      VisibilityTimeout: 600
+      VisibilityTimeout: 1800
       RedrivePolicy: {deadLetterTargetArn: !GetAtt DeliveriesDeadLetters.Arn, maxReceiveCount: 5}
 
   DeliveriesDeadLetters:
@@ -877,6 +918,22 @@ Resources:
       Namespace: AWS/Lambda
       MetricName: Errors
       Dimensions: [{Name: FunctionName, Value: !Ref ResultFetchFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  RenderErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasRender
+    Properties:
+      AlarmDescription: The function crashed, timed out or could not start.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref RenderFunction}]
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 1

@@ -101,7 +101,8 @@ def cost(rig: Rig) -> Rows:
     hit = API_CALL + function(256, 2 * CALL) + READ_UNIT + 2 * WRITE_UNIT + collect
     accept = API_CALL + function(256, 3 * CALL) + READ_UNIT + (4 * 2 + 1) * WRITE_UNIT + SQS_CALL
     site = 3 * READ_UNIT + 2 * WRITE_UNIT
-    ledger = site + 2 * SQS_CALL + 2 * READ_UNIT + (1 + 3 * 2 + 1 + 1) * WRITE_UNIT + S3_PUT + 2 * size * GB_MONTH
+    # A worker that waits for the site also looks at the queue once.
+    ledger = site + 3 * SQS_CALL + 2 * READ_UNIT + (1 + 3 * 2 + 1 + 1) * WRITE_UNIT + S3_PUT + 2 * size * GB_MONTH
     # 1,024 MB has 0.58 of a core. A batch of one is the worst case: ten share their wait for the site.
     static = accept + ledger + function(1024, ORIGIN + 9 * CALL + sample["never"] / 0.58) + collect
     rendered = static + function(1024, ORIGIN + sample["always"]) + function(3008, ORIGIN + sample["always"])

@@ -55,3 +55,15 @@ def test_the_tools(start, web, way, mode):
 
 def test_it_needs_a_key(server):
     assert server.http.post("/mcp", json={}).status_code == 401
+
+
+def test_a_slow_page_is_answered_before_a_client_gives_up(server, web):
+    headers = {"authorization": f"Bearer {server.key}", "accept": "application/json, text/event-stream"}
+    noted = server.http.post("/mcp", headers=headers, json={"jsonrpc": "2.0", "method": "notifications/initialized"})
+    assert (noted.status_code, noted.content) == (202, b"")
+    # The page is still within the server's own wait of 60 s.
+    call = {"name": "fetch_markdown", "arguments": {"url": web.page(wait=50).url}}
+    answer = server.http.post(
+        "/mcp", headers=headers, json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+    )
+    assert answer.json()["result"]["content"][0]["text"].startswith("Still running")

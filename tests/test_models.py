@@ -124,3 +124,31 @@ def test_without_a_model(start, web):
 )
 def test_bad_fields_are_named(server, web, fields, named):
     assert named in server.post("extract", web.page().url, fields=fields).json()["message"]
+
+
+def test_a_models_name_is_sent_whole(start, web):
+    model = FakeModel(web)
+    start(**model.settings | {"model": "qwen3-max"}).text("summarize", web.page().url)
+    [request] = model.requests()
+    assert request["model"] == "qwen3-max" and "reasoning_effort" not in request
+
+
+def test_a_complaint_about_the_schema_is_not_taken_for_a_long_page(server, web, model):
+    complaint = b'{"error": {"message": "Invalid schema for response_format: In context=(), items is missing"}}'
+    model.says((400, {}, complaint), {"kind": "Cox"})
+    assert server.post("extract", web.page().url, fields=FIELDS).json()["kind"] == "Cox"
+    assert ["response_format" in request for request in model.requests()] == [True, False]
+
+
+def test_a_model_that_reasons_is_given_room_for_it(start, web):
+    model = FakeModel(web)
+    cut_off = json.dumps({"choices": [{"message": {"role": "assistant", "content": ""}, "finish_reason": "length"}]})
+    model.reply = lambda request: "Apples." if request["max_tokens"] > 10_000 else (200, {}, cut_off.encode())
+    server = start(**model.settings)
+    assert [server.text("summarize", web.page().url) for _ in range(2)] == ["Apples."] * 2
+    assert [request["max_tokens"] for request in model.requests()] == [4096, 32_768, 32_768]
+
+
+def test_bedrocks_refusal_of_a_marketplace_model_is_explained(server, web, model):
+    model.says((403, {}, b'{"message": "not authorized to perform the required AWS Marketplace actions"}'))
+    assert "must call it once" in server.post("summarize", web.page().url).json()["error"]

@@ -2,17 +2,26 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 use reqwest::{Method, Url};
 use serde_json::{Value, json};
 
-use crate::client::Client;
+use tokio::time::timeout;
+
+use crate::client::{Client, json};
 use crate::remote::{Key, Remote, Target, text};
 
 const NAME: &str = "fetchonce doctor";
 const BUFFERED_LIMIT: usize = 6 * 1024 * 1024;
 const STREAMING_HINT: &str =
     "This needs ResponseMode=streaming, and no proxy that buffers or times out sooner.";
+/// A browser that has long been idle can take two minutes to wake.
+const PATIENCE: Duration = Duration::from_mins(6);
+const WORKER_HINT: &str = "No worker took it up. Read the log of the process function.";
+const BROWSER_HINT: &str = "On AWS, read the log of the render function, and try BrowserSingleProcess=true.";
+const MODEL_HINT: &str =
+    "Check Model, ModelUrl and ModelKeySecret on AWS, or else FETCHONCE_MODEL and its URL and key.";
+const PROXY_HINT: &str = "Check ResidentialProxySecret on AWS, or else FETCHONCE_RESIDENTIAL_PROXY.";
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(90);
 
 #[derive(clap::Args)]
@@ -51,6 +60,32 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     // The others would only fail for the same reason.
     if healthy {
         healthy &= report("a result over 6 MB", doctor.large().await);
+        healthy &= report("an empty answer", doctor.empty().await);
+        // `iVBORw` is how a PNG starts in Base64.
+        for (check, operation, options, sign, hint) in [
+            (
+                "a rendered page",
+                "markdown",
+                json!({"page_options": {"delay": 1}}),
+                "by a script",
+                BROWSER_HINT,
+            ),
+            ("a screenshot", "screenshot", json!({}), "iVBORw", BROWSER_HINT),
+            ("an audit", "lighthouse", json!({}), "performance", BROWSER_HINT),
+            ("the model", "summarize", json!({"render": "never"}), "", MODEL_HINT),
+            (
+                "the residential proxy",
+                "markdown",
+                json!({"render": "never", "residential": true}),
+                "test page",
+                PROXY_HINT,
+            ),
+        ] {
+            match doctor.optional(operation, options, sign, hint).await.transpose() {
+                Some(outcome) => healthy &= report(check, outcome),
+                None => println!("skipped  {check}: it is not set up"),
+            }
+        }
         match &args.webhook {
             Some(endpoint) => healthy &= report("a signed webhook", doctor.webhook(endpoint).await),
             None => println!("skipped  a signed webhook: give --webhook URL to check it"),
@@ -76,8 +111,53 @@ impl Doctor {
         options["url"] = format!("{}/{probe}", self.probes).into();
         let answer = self.caller.send(Method::POST, "/markdown", None, &options).await?;
         let (status, body) = (answer.status(), String::from_utf8_lossy(answer.body()).into_owned());
-        ensure!(status.is_success(), "{status}, {body:.300} {hint}");
+        let never_began = probe == "slow/0" && body.contains("processing_timeout");
+        ensure!(
+            status.is_success(),
+            "{status}, {body:.300} {}",
+            if never_began { WORKER_HINT } else { hint }
+        );
         Ok(body)
+    }
+
+    /// Checks that the result has `sign`. `None` if the deployment says that it cannot do this.
+    async fn optional(
+        &self,
+        operation: &str,
+        mut options: Value,
+        sign: &str,
+        hint: &str,
+    ) -> anyhow::Result<Option<String>> {
+        let started = Instant::now();
+        options["url"] = format!("{}/scripted", self.probes).into();
+        let accepted = json(&self.caller.call(Method::POST, &format!("/{operation}"), options).await?);
+        if accepted["error"] == "invalid_options" {
+            return Ok(None);
+        }
+        let token = accepted["token"].as_str().with_context(|| format!("it was refused: {accepted}"))?;
+        let answer = timeout(PATIENCE, self.caller.outcome(token))
+            .await
+            .with_context(|| format!("no result came. {hint}"))??;
+        let (status, body) = (answer.status(), String::from_utf8_lossy(answer.body()));
+        ensure!(status.is_success() && body.contains(sign), "{status}, {body:.300} {hint}");
+        Ok(Some(format!("done in {} ms", started.elapsed().as_millis())))
+    }
+
+    /// MCP's notifications have one, and a streamed answer with no body is said to hang in some runtimes.
+    async fn empty(&self) -> anyhow::Result<String> {
+        let notification = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+        let answer =
+            timeout(Duration::from_secs(20), self.caller.send(Method::POST, "/mcp", None, &notification));
+        let answer = answer
+            .await
+            .context("none came within 20 s; MCP over HTTP needs ResponseMode=buffered here")??;
+        ensure!(
+            answer.status() == 202 && answer.body().is_empty(),
+            "{} with {} bytes",
+            answer.status(),
+            answer.body().len()
+        );
+        Ok("202, with no body".into())
     }
 
     async fn quick(&self) -> anyhow::Result<String> {

@@ -29,7 +29,7 @@ enum Command {
     Admin(admin::Args),
     /// Make a deployment's first organization, project and API key
     Init(init::Args),
-    /// Check a live deployment: a long sync wait, a large result and a signed webhook
+    /// Check a live deployment: its browser, model and proxy, a long wait, a large result and a webhook
     Doctor(doctor::Args),
 }
 

@@ -1,17 +1,22 @@
 # Its context is the root of the checkout.
-FROM rust:1.95-bookworm AS build
+ARG RUST_IMAGE=rust:1.95-bookworm
+ARG NODE_IMAGE=node:22-bookworm-slim
+
+FROM ${RUST_IMAGE} AS build
 WORKDIR /source
 COPY . .
 RUN cargo build --release --locked -p fetchonce-render --bin render
 
-FROM node:22-bookworm-slim
+FROM ${NODE_IMAGE}
 # Chromium must be the newest that Debian has, for its security fixes.
+# The font cache holds each folder's time, and a layer keeps only whole seconds of that, so those are set first.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         ca-certificates chromium-headless-shell fontconfig fonts-liberation fonts-noto-cjk fonts-noto-color-emoji fonts-noto-core \
     && rm -rf /var/lib/apt/lists/* \
-    && fc-cache --system-only \
+    && find /usr/share/fonts /usr/local/share/fonts -type d -exec touch -d @1700000000 {} + \
+    && fc-cache --system-only --really-force \
     && npm install --global lighthouse@13.8.0 \
     && npm cache clean --force
 COPY --from=build /source/target/release/render /usr/local/bin/render

@@ -1,5 +1,6 @@
 """What the tests of the deployed stack and of the sample events share. Run them with scripts/test-aws."""
 
+import json
 import os
 import threading
 import time
@@ -7,7 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-assert os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://127.0.0.1:"), "run these with scripts/test-aws"
+assert os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://"), "run these with scripts/test-aws"
+assert os.environ.get("AWS_ACCESS_KEY_ID") == "test", "run these with scripts/test-aws"
 
 PAGE = b"<title>Orchard notes</title><h1>Orchard notes</h1><p>Pickers start at the north hedge, where the frost lies."
 
@@ -21,11 +23,14 @@ def eventually(check, seconds=60):
 
 
 class Web(ThreadingHTTPServer):
-    """Answers every host name with one page. Paths under /held wait, and /flaky fails once, /dead always."""
+    """Answers every host name with one page. Paths under /held wait, and /flaky fails once, /dead always.
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.route = f"*=127.0.0.1:{self.server_port}"
+    /busy says to wait once. /v1 is a model, and /long forwards to a very long address.
+    """
+
+    def __init__(self, address="127.0.0.1"):
+        super().__init__((address, 0), Handler)
+        self.route = f"*={address}:{self.server_port}"
         self.log, self.released = [], threading.Event()
 
     def visits(self, path):
@@ -39,10 +44,22 @@ class Handler(BaseHTTPRequestHandler):
         self.server.log.append((self.path, dict(self.headers), body))
         if self.path.startswith("/held"):
             self.server.released.wait(50)
-        self.send_response(404 if self.path == "/robots.txt" else 500 if failing else 200)
-        self.send_header("Content-Type", "text/html")
+        if self.path == "/busy" and len(self.server.visits(self.path)) == 1:
+            return self.answer(429, b"", "Retry-After", "2")
+        if self.path.startswith("/v1/"):
+            message = {"role": "assistant", "content": "Pickers go north."}
+            return self.answer(
+                200, json.dumps({"choices": [{"message": message}]}).encode(), "Content-Type", "application/json"
+            )
+        if self.path == "/long":
+            return self.answer(302, b"", "Location", "/#" + "a" * 90_000)
+        self.answer(404 if self.path == "/robots.txt" else 500 if failing else 200, PAGE, "Content-Type", "text/html")
+
+    def answer(self, status, body, header, value):
+        self.send_response(status)
+        self.send_header(header, value)
         self.end_headers()
-        self.wfile.write(PAGE)
+        self.wfile.write(body)
 
     do_POST = do_GET
 
@@ -50,10 +67,14 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture(scope="module")
-def web():
-    with Web() as server:
+def serving(server):
+    with server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.released.set()
         server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def web():
+    yield from serving(Web())

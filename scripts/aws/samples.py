@@ -12,6 +12,7 @@ import boto3
 from cfnlint.decode import cfn_yaml
 
 ROOT = Path(__file__).parents[2]
+TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 API_KEY, OPERATOR_TOKEN = "fo_key_sample", "sample-operator-token"
 ORG, PROJECT = "org_" + "sample".zfill(24), "prj_" + "sample".zfill(24)
 RESULT_KEY, RESULT = "results/sample", "# A sample\n\nThis result was stored beforehand.\n"
@@ -35,12 +36,17 @@ def create(name: str) -> None:
     shape = {key: table[key] for key in ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")}
     boto3.client("dynamodb").create_table(TableName=name, **json.loads(json.dumps(shape)))
     boto3.client("s3").create_bucket(Bucket=name)
-    boto3.client("s3").put_object(Bucket=name, Key=RESULT_KEY, Body=RESULT.encode())
     boto3.client("secretsmanager").create_secret(Name=name, SecretString=OPERATOR_TOKEN)
     for queue in ("jobs", "deliveries"):
         boto3.client("sqs").create_queue(QueueName=f"{name}-{queue}")
+    fill(name, name)
+
+
+def fill(table: str, bucket: str) -> None:
+    """Stores the records in the format of 0.1.0."""
+    boto3.client("s3").put_object(Bucket=bucket, Key=RESULT_KEY, Body=RESULT.encode())
     for row in rows():
-        boto3.resource("dynamodb").Table(name).put_item(Item=row)
+        boto3.resource("dynamodb").Table(table).put_item(Item=row)
 
 
 def row(pk: str, record: dict[str, Any], sk: str = "-", **index: str) -> dict[str, Any]:

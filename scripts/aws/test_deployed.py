@@ -1,97 +1,47 @@
 """The real template and binaries, deployed by SAM onto ministack with IAM enforced."""
 
-import io
 import json
 import os
 import subprocess
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import boto3
-import httpx
 import pytest
 import urlpipe
 from conftest import eventually
-from samples import ROOT
+from deployment import SITE, deploy
 
-STACK, SITE, SENDER = "fetchonce-test", "http://pages.example.com", "alerts@example.com"
-
-
-class Deployment:
-    def __init__(self):
-        listed = boto3.client("cloudformation").describe_stack_resources(StackName=STACK)["StackResources"]
-        self.ids = {resource["LogicalResourceId"]: resource["PhysicalResourceId"] for resource in listed}
-        self.url = f"{os.environ['AWS_ENDPOINT_URL']}/restapis/{self.ids['Api']}/live/_user_request_"
-        self.token = boto3.client("secretsmanager").get_secret_value(SecretId=self.ids["AdminToken"])["SecretString"]
-        self.http = httpx.Client(trust_env=False, timeout=60)
-
-    def admin(self, method, path, **body):
-        headers = {"Authorization": f"Bearer {self.token}"}
-        answer = self.http.request(method, f"{self.url}/admin{path}", headers=headers, json=body or None)
-        assert answer.is_success, answer.text
-        return answer.json()
-
-    def client(self, api_key):
-        return urlpipe.Client(api_key, base_url=self.url, http_client=self.http, wait_timeout=60)
-
-    def project(self, **settings):
-        plan = {"monthly_credits": 50, "max_concurrent": 5, "admin_emails": ["ops@example.com"]}
-        org = self.admin("POST", "/orgs", name="Growers", **plan)
-        made = self.admin("POST", f"/orgs/{org['id']}/projects", name="Apples", requests_per_minute=999, **settings)
-        return made, self.client(made["api_key"])
-
-    def usage(self, project):
-        return self.admin("GET", f"/orgs/{project['org_id']}")["usage"]
-
-
-def render_function(web):
-    """The real binary, in a zip, as no image can run here."""
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as files:
-        files.write(ROOT / "target/lambda/render/bootstrap", "bootstrap")
-    trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "lambda.amazonaws.com"}}
-    role = boto3.client("iam").create_role(
-        RoleName="render", AssumeRolePolicyDocument=json.dumps({"Statement": [trust]})
-    )
-    made = boto3.client("lambda").create_function(
-        FunctionName="render",
-        Runtime="provided.al2023",
-        Handler="bootstrap",
-        Role=role["Role"]["Arn"],
-        Timeout=60,
-        Code={"ZipFile": archive.getvalue()},
-        Environment={"Variables": {"FETCHONCE_CONNECT_TO": web.route}},
-    )
-    return made["FunctionArn"]
+SENDER, MODEL_KEY = "alerts@example.com", "sk-in-a-secret"
+# A deployment reaches itself under this name.
+SELF = "self.example.com"
 
 
 @pytest.fixture(scope="module")
 def stack(web):
     boto3.client("sesv2").create_email_identity(EmailIdentity=SENDER)
-    boto3.client("s3").create_bucket(Bucket=STACK)
-    parameters = [f"Architecture={os.environ['ARCHITECTURE']}", "ResponseMode=buffered", "WebhookDelays=1s,1s"]
-    parameters += [f"MailFrom={SENDER}", f"ParameterKey=ConnectTo,ParameterValue={web.route}"]
-    parameters += [f"RenderFunction={render_function(web)}"]
-    deploy = ["sam", "deploy", "--stack-name", STACK, "--no-confirm-changeset", "--parameter-overrides", *parameters]
-    subprocess.run(deploy, cwd=ROOT, check=True, env={**os.environ, "SAM_CLI_POLL_DELAY": "1"})
-    # ministack leaves a Number parameter a string, which its own queue poller then cannot compare.
-    functions = boto3.client("lambda")
-    for mapping in functions.list_event_source_mappings()["EventSourceMappings"]:
-        functions.update_event_source_mapping(UUID=mapping["UUID"], ScalingConfig=mapping["ScalingConfig"])
-    # It also knows neither SES's condition on the sender nor its resources.
-    deployment, iam = Deployment(), boto3.client("iam")
-    names = {"RoleName": deployment.ids["WebhookDeliveryRole"], "PolicyName": "webhook-delivery"}
-    policy = iam.get_role_policy(**names)["PolicyDocument"]
-    mailing = next(statement for statement in policy["Statement"] if statement["Action"] == "ses:SendEmail")
-    del mailing["Condition"]
-    mailing["Resource"] = "*"
-    iam.put_role_policy(**names, PolicyDocument=json.dumps(policy))
+    secrets = boto3.client("secretsmanager")
+    deployment = deploy(
+        "fetchonce-test",
+        WebhookDelays="1s,1s",
+        MailFrom=SENDER,
+        ConnectTo=f"{SELF}={os.environ['AWS_ENDPOINT_URL'].removeprefix('http://')},{web.route}",
+        Model="pickers-max",
+        ModelUrl=f"http://127.0.0.1:{web.server_port}/v1",
+        ModelKeySecret=secrets.create_secret(Name="model", SecretString=json.dumps({"key": MODEL_KEY}))["ARN"],
+        ResidentialProxySecret=secrets.create_secret(Name="proxy", SecretString="none")["ARN"],
+    )
+    deployment.swap_in_render_binary()
+    deployment.allow_mail()
     return deployment
 
 
+def fetchonce(stack, *arguments):
+    command, settings = [os.environ["FETCHONCE_BIN"], *arguments], {"FETCHONCE_ADMIN_TOKEN": stack.token}
+    return subprocess.run(command, env=settings, check=False, stdout=subprocess.PIPE, text=True).stdout
+
+
 def test_one_command_makes_the_first_key(stack):
-    command = [ROOT / "target/release/fetchonce", "init", stack.url]
-    printed = subprocess.check_output(command, env={"FETCHONCE_ADMIN_TOKEN": stack.token}, text=True)
+    printed = fetchonce(stack, "init", stack.url)
     client = stack.client(printed.partition("API key")[2].split()[0])
     assert client.meta(f"{SITE}/first").data["title"] == "Orchard notes"
 
@@ -131,6 +81,42 @@ def test_a_screenshot_by_the_render_function_and_its_link(stack):
     assert picture.data.startswith(b"\x89PNG") and picture.result_url.startswith("https://")
     assert stack.http.get(f"{stack.url}/files/{picture.result_url.split('/')[-1]}").content == picture.data
     assert stack.http.get(f"{stack.url}/files/gone.png").status_code == 404
+
+
+def test_doctor_renders_and_names_the_setting_that_is_bad(stack):
+    own = f"http://{SELF}/restapis/{stack.ids['Api']}/live/_user_request_"
+    printed = fetchonce(stack, "doctor", stack.url, "--public-url", own, "--wait", "4")
+    for check in ("an empty answer", "a rendered page", "a screenshot", "an audit", "the model", "a sync wait"):
+        assert f"ok       {check}" in printed, printed
+    assert "The secret in ResidentialProxySecret must be a URL" in printed
+
+
+def test_the_models_key_comes_from_its_secret_alone(stack, web):
+    assert stack.project()[1].summarize(f"{SITE}/summed").data == "Pickers go north."
+    headers, body = web.visits("/v1/chat/completions")[-1]
+    assert (headers["authorization"], json.loads(body)["model"]) == (f"Bearer {MODEL_KEY}", "pickers-max")
+    assert MODEL_KEY not in str(boto3.client("lambda").list_functions())
+
+
+def test_a_site_that_says_to_wait_is_tried_again(stack, web):
+    project, client = stack.project()
+    assert "north hedge" in client.wait(client.markdown(f"{SITE}/busy", sync=False).token).data
+    assert (len(web.visits("/busy")), stack.usage(project)) == (2, {"used": 1, "running": 0})
+
+
+def test_a_scrape_whose_parts_all_have_a_very_long_address(stack):
+    project, _ = stack.project()
+    operations = ["markdown", "html", "meta", "links", "technologies"]
+    answer = stack.post(project, "scrape", url=f"{SITE}/long", operations=operations, sync=True)
+    assert [part["success"] for part in answer.json()["operations"].values()] == [True] * 5
+    assert len(answer.json()["final_url"]) > 90_000
+
+
+@pytest.mark.parametrize(("call", "status"), [("HEAD /health", 200), ("OPTIONS /markdown", 405), ("GET /", 404)])
+def test_the_gateway_leaves_every_call_to_the_service(stack, call, status):
+    method, path = call.split()
+    answer = stack.http.request(method, stack.url + path)
+    assert answer.status_code == status and (method == "HEAD" or "error" in answer.json())
 
 
 def test_the_dashboard_openapi_and_mcp(stack):

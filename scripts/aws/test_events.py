@@ -6,7 +6,10 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import boto3
@@ -16,10 +19,11 @@ import runtime_api
 import samcli
 import samples
 import urlpipe
-from conftest import eventually
+from conftest import Handler, eventually
 
 EVENTS = samples.ROOT / "events"
 EMULATOR = Path(samcli.__file__).parent / f"local/rapid/aws-lambda-rie-{os.environ['ARCHITECTURE']}"
+KEY = {"authorization": f"Bearer {samples.API_KEY}"}
 FUNCTIONS = ["accept", "admin", "process", "result-fetch", "sweep", "webhook-delivery"]
 
 
@@ -202,8 +206,73 @@ def test_a_worker_hands_its_run_back_before_the_invocation_ends(stage):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         route = f"*=127.0.0.1:{silent.getsockname()[1]}"
         answer = stage.answer("process-job", FETCHONCE_CONNECT_TO=route, AWS_LAMBDA_FUNCTION_TIMEOUT="7")
-    assert answer == {"batchItemFailures": [{"itemIdentifier": "job"}]}
+    assert (answer, stage.queued("JOBS")) == ({"batchItemFailures": []}, 1)
     assert stage.answer("process-job") == {"batchItemFailures": []} and len(stage.web.visits("/")) == 1
+
+
+def queue_pages(stage, *paths, **options):
+    """Accepts a request for each, and gives their tokens. Their messages stay on the queue."""
+    bodies = (json.dumps({"url": f"http://example.com{path}", **options}) for path in paths)
+    events = (sample("accept-markdown") | {"body": body, "headers": KEY, "multiValueHeaders": {}} for body in bodies)
+    return [json.loads(stage.http("accept", event)[1])["token"] for event in events]
+
+
+def test_a_worker_that_waits_takes_more_messages(stage):
+    queue_pages(stage, "/held", "/quick")
+    sqs, url = boto3.client("sqs"), stage.settings["FETCHONCE_JOBS_QUEUE"]
+    [slow] = sqs.receive_message(QueueUrl=url)["Messages"]
+    stage.web.released.clear()
+    with ThreadPoolExecutor() as pool:
+        batch = {"Records": [{"messageId": "slow", "body": slow["Body"]}]}
+        answer = pool.submit(stage.answer, "process", batch, AWS_LAMBDA_FUNCTION_TIMEOUT="600")
+        eventually(lambda: stage.web.visits("/quick") and stage.web.visits("/held"), 30)
+        assert not answer.done()
+        stage.web.released.set()
+        assert answer.result() == {"batchItemFailures": []}
+    counts = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["All"])["Attributes"]
+    assert (counts["ApproximateNumberOfMessages"], counts["ApproximateNumberOfMessagesNotVisible"]) == ("0", "1")
+
+
+class Waking(Handler):
+    """Passes every call on to the stand-in, but for Lambda's, which it answers as for an image that has been idle."""
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.path.endswith("/invocations"):
+            return self.answer(409, b"{}", "x-amzn-ErrorType", self.server.error)
+        url = os.environ["AWS_ENDPOINT_URL"] + self.path
+        passed = httpx.post(url, headers=dict(self.headers), content=body, trust_env=False)
+        return self.answer(passed.status_code, passed.content, "Content-Type", passed.headers["content-type"])
+
+
+@pytest.mark.parametrize("error", ["CodeArtifactUserPendingException", "ResourceConflictException"])
+def test_a_run_waits_for_a_render_function_that_is_waking(stage, error):
+    stage.settings |= {"FETCHONCE_ABILITIES": "browser", "FETCHONCE_RENDER_FUNCTION": "render"}
+    queue_pages(stage, "/", render="always")
+    sqs, url = boto3.client("sqs"), stage.settings["FETCHONCE_JOBS_QUEUE"]
+    batch = {"Records": [{"messageId": "run", "body": sqs.receive_message(QueueUrl=url)["Messages"][0]["Body"]}]}
+    with ThreadingHTTPServer(("127.0.0.1", 0), Waking) as aws:
+        aws.error = error
+        threading.Thread(target=aws.serve_forever, daemon=True).start()
+        answer = stage.answer("process", batch, FETCHONCE_AWS_ENDPOINT=f"http://127.0.0.1:{aws.server_port}")
+        aws.shutdown()
+    counts = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["All"])["Attributes"]
+    assert (answer, counts["ApproximateNumberOfMessagesDelayed"]) == ({"batchItemFailures": []}, "1")
+    assert error in stage.log.read_text() and "Failures" not in stage.metrics()
+
+
+def test_a_secret_that_is_gone_fails_only_the_runs_that_need_it(stage):
+    stage.settings |= {"FETCHONCE_ABILITIES": "proxy", "FETCHONCE_RESIDENTIAL_PROXY_SECRET": "gone"}
+    tokens = queue_pages(stage, "/", residential=True) + queue_pages(stage, "/")
+    received = boto3.client("sqs").receive_message(
+        QueueUrl=stage.settings["FETCHONCE_JOBS_QUEUE"], MaxNumberOfMessages=2
+    )
+    stage.answer(
+        "process", {"Records": [{"messageId": "run", "body": message["Body"]} for message in received["Messages"]]}
+    )
+    events = (json.loads(json.dumps(sample("result-fetch-bare")).replace("done".zfill(40), token)) for token in tokens)
+    refused, read = (stage.http("result-fetch", event)[1] for event in events)
+    assert "The secret in ResidentialProxySecret does not exist" in refused and "north hedge" in read
 
 
 def test_storage_that_never_answers_is_a_503(stage):

@@ -4,8 +4,10 @@ import base64
 import json
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import boto3
@@ -13,7 +15,7 @@ import httpx
 import pytest
 from cfnlint.decode import cfn_yaml
 from conftest import PAGE, eventually
-from samples import ROOT
+from samples import ROOT, TARGET
 from test_events import EMULATOR, free_port
 
 NOBODY = 65534
@@ -25,7 +27,7 @@ dots.data.forEach((_, at) => dots.data[at] = Math.random() * 256); c.getContext(
 def invoke(request, web):
     """The user can write to the temporary folder alone, if the tests run as root and so can choose one."""
     with tempfile.TemporaryDirectory() as folder:
-        programs = [shutil.copy(program, folder) for program in (EMULATOR, ROOT / "target/lambda/render/bootstrap")]
+        programs = [shutil.copy(program, folder) for program in (EMULATOR, TARGET / "lambda/render/bootstrap")]
         (scratch := Path(folder) / "tmp").mkdir()
         Path(folder).chmod(0o755)
         scratch.chmod(0o1777)
@@ -65,8 +67,20 @@ def test_a_small_capture_comes_back_and_a_large_one_is_uploaded(invoke):
     assert len(json.load(s3.get_object(**place)["Body"])["views"]["screenshot"]["Ok"]) > 6_000_000
 
 
+def test_the_proxy_comes_with_the_visit(invoke):
+    event = json.loads((ROOT / "events/render-screenshot.json").read_text())
+    event["request"]["policy"]["residential"] = True
+    with socket.create_server(("127.0.0.1", 0)) as proxy, ThreadPoolExecutor() as pool:
+        proxy.settimeout(30)
+        answer = pool.submit(invoke, event | {"proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}"})
+        with proxy.accept()[0] as tunnel:
+            assert tunnel.recv(1000).startswith(b"CONNECT 127.0.0.1:")
+        assert "Err" in answer.result()["done"]
+    assert "which is not set here" in invoke(event)["done"]["Err"]["error"]
+
+
 def test_its_role_can_only_write_its_log():
-    role = cfn_yaml.load(str(ROOT / "functions/render/template.yaml"))["Resources"]["RenderRole"]["Properties"]
+    role = cfn_yaml.load(str(ROOT / "template.yaml"))["Resources"]["RenderRole"]["Properties"]
     [policy] = role["Policies"]
     [statement] = policy["PolicyDocument"]["Statement"]
     assert all(action.startswith("logs:") for action in statement["Action"]) and "ManagedPolicyArns" not in role

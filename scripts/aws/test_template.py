@@ -1,6 +1,7 @@
 """The template as CloudFormation sees it, after SAM's transform and with its parameters applied."""
 
 import json
+import re
 from unittest.mock import Mock
 
 import pytest
@@ -80,8 +81,8 @@ def test_queues_outlast_their_consumers_and_have_dead_letters(stack):
         queue = stack[mapping["EventSourceArn"]["Fn::GetAtt"][0]]["Properties"]
         timeout = stack[mapping["FunctionName"]["Ref"]]["Properties"]["Timeout"]
         longest_lease = 210 if "Process" in mapping["FunctionName"]["Ref"] else 60
-        assert longest_lease < timeout <= queue["VisibilityTimeout"] / 6
-        assert mapping["ScalingConfig"]["MaximumConcurrency"] <= 3
+        assert 2 * longest_lease < timeout <= queue["VisibilityTimeout"] / 6
+        assert mapping["ScalingConfig"]["MaximumConcurrency"] == 2
         assert mapping["FunctionResponseTypes"] == ["ReportBatchItemFailures"]
         assert stack[queue["RedrivePolicy"]["deadLetterTargetArn"]["Fn::GetAtt"][0]]["Type"] == "AWS::SQS::Queue"
 
@@ -99,11 +100,36 @@ def test_data_expires_and_outlives_the_stack(stack):
 
 def test_it_fits_a_new_account_and_no_role_has_a_wildcard(stack):
     functions = of_type(stack, "Lambda::Function")
-    assert len({json.dumps(function["Role"]) for function in functions}) == len(functions) == 6
+    assert len({json.dumps(function["Role"]) for function in functions}) == len(functions) == 7
     for function in functions:
-        assert function["Architectures"] == ["arm64"] and function["MemorySize"] <= 3008
+        assert function["Architectures"] == ["x86_64" if "PackageType" in function else "arm64"]
+        assert function["MemorySize"] <= 3008
         assert "ReservedConcurrentExecutions" not in function
         assert stack[function["LoggingConfig"]["LogGroup"]["Ref"]]["Properties"]["RetentionInDays"] == 30
     for role in of_type(stack, "IAM::Role"):
         for statement in role["Policies"][0]["PolicyDocument"]["Statement"]:
             assert "*" not in str(statement.get("Action")) and statement.get("Resource") != "*"
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("ModelKeySecret", "arn:aws:secretsmanager:us-east-1:123456789012:secret:a/b-Ab12Cd", ["none", "sk-123"]),
+        ("ResidentialProxySecret", "", ["none", "http://user:password@proxy.example.com"]),
+        ("ModelUrl", "https://models.example.com:8443/v1", ["none", "http://[", "http://1.2.3.999", "http://a:99999"]),
+        ("PublicUrl", "https://api.example.com", ["api.example.com"]),
+        ("ConnectTo", "*.a.com:443=10.0.0.6:65535,*=10.0.0.7:80", ["a.com=10.0.0.256:80", "a.com=10.0.0.1:65536"]),
+        ("ModelContext", "128000", ["999", "32000.5", "32k"]),
+        ("FunctionQuota", "1000", ["none", "1"]),
+    ],
+)
+def test_a_setting_that_a_function_would_refuse_fails_the_deployment(name, good, bad):
+    parameter = cfn_yaml.load(str(ROOT / "template.yaml"))["Parameters"][name]
+    values = [parameter["Default"], good, *bad]
+    assert [value for value in values if re.fullmatch(parameter["AllowedPattern"], value)] == values[:2]
+
+
+def test_no_parameter_is_a_secret_and_the_browser_is_told_of_nothing(stack):
+    assert "NoEcho" not in (ROOT / "template.yaml").read_text()
+    variables = stack["RenderFunction"]["Properties"]["Environment"]["Variables"]
+    assert all("BROWSER" in name or name == "FETCHONCE_CONNECT_TO" for name in variables)

@@ -31,3 +31,8 @@ start_ministack() {
 has_container_engine() {
   { [ -n "${DOCKER_HOST:-}" ] || [ -S /var/run/docker.sock ]; } && docker info >/dev/null 2>&1
 }
+
+# This machine's, as Lambda names it.
+architecture() {
+  uname -m | sed s/aarch64/arm64/
+}

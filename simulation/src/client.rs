@@ -92,7 +92,7 @@ impl Reply {
 }
 
 impl Cluster {
-    /// `call` is like `GET /health`. `None` means that the connection broke.
+    /// `call` is like `GET /health`. `None` means that the connection broke, or that no function was free.
     async fn http(
         &self,
         id: Invocation,
@@ -101,6 +101,7 @@ impl Cluster {
         key: Option<&str>,
         body: &Value,
     ) -> Option<Reply> {
+        let _function = self.functions.try_acquire().ok()?;
         let (method, path) = call.split_once(' ')?;
         let request =
             Request::builder().method(method).uri(path).header("authorization", format!("Bearer {bearer}"));

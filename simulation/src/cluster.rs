@@ -13,10 +13,11 @@ use fetchonce_shared::http::{Routes, app};
 use fetchonce_shared::settings::Settings;
 use fetchonce_webhook_delivery::Sender;
 use rand::RngExt;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use crate::lambda::{Deployment, EventSource};
 use crate::outside::Outside;
 use crate::transport::{Queued, connect};
 use crate::world::World;
@@ -25,6 +26,9 @@ pub const OPERATOR: &str = "operator";
 const SWEEP_EVERY: Duration = Duration::from_mins(1);
 const VISIBILITY: Duration = Duration::from_mins(10);
 const MAX_RECEIVES: usize = 5;
+/// As in `template.yaml`.
+const PROCESS_TIMEOUT: Duration = Duration::from_mins(10);
+const DELIVERY_TIMEOUT: Duration = Duration::from_mins(5);
 
 /// The defaults, whatever the environment says.
 static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -40,15 +44,28 @@ static ROUTES: LazyLock<Routes> = LazyLock::new(|| {
 pub struct Cluster {
     pub world: Arc<World>,
     pub(crate) gateways: [Router; 2],
+    /// Those that the account may still run.
+    pub(crate) functions: Arc<Semaphore>,
     sweeper: Arc<Service>,
 }
 
 impl Cluster {
+    /// Each message gets an invocation at once, and functions have no limit.
     pub fn start(world: Arc<World>, skew_ms: i64) -> Arc<Self> {
+        Self::start_as(world, skew_ms, None)
+    }
+
+    pub fn deploy(world: Arc<World>, deployment: Deployment) -> Arc<Self> {
+        Self::start_as(world, 0, Some(deployment))
+    }
+
+    fn start_as(world: Arc<World>, skew_ms: i64, deployment: Option<Deployment>) -> Arc<Self> {
         let (post, mut arrivals) = mpsc::unbounded_channel();
         let machine = || {
-            let skew_ms = world.lock().rng.random_range(-skew_ms..=skew_ms);
-            Service::new(SETTINGS.clone(), connect(&world, skew_ms, &post))
+            let (skew_ms, mut settings) =
+                (world.lock().rng.random_range(-skew_ms..=skew_ms), SETTINGS.clone());
+            settings.function_quota = deployment.and_then(|deployment| deployment.told_quota);
+            Service::new(settings, connect(&world, skew_ms, &post))
         };
         let outside = Arc::new(Outside(world.clone()));
         let workers =
@@ -57,14 +74,29 @@ impl Cluster {
             Arc::new(Sender::new(machine(), outside.clone(), Some(outside.clone()))) as Arc<dyn Consumer>
         });
         let gateways = [(); 2].map(|()| app(ROUTES.clone(), machine()));
-        let cluster = Arc::new(Self { sweeper: machine(), gateways, world: world.clone() });
+        let quota = deployment.map_or(Semaphore::MAX_PERMITS, |deployment| deployment.quota as usize);
+        let (functions, queues) = (Arc::new(Semaphore::new(quota)), connect(&world, 0, &post));
+        let source = |name, timeout, queue, consumer: &Arc<dyn Consumer>| {
+            let (world, deployment, (visible, arrived)) = (world.clone(), deployment?, Default::default());
+            let source = Arc::new(EventSource { world, deployment, name, timeout, queue, visible, arrived });
+            for _ in 0..deployment.workers {
+                tokio::spawn(source.clone().poll(consumer.clone(), machine(), functions.clone()));
+            }
+            Some(source)
+        };
+        let runs = source("runs", PROCESS_TIMEOUT, queues.runs, &workers[0]);
+        let deliveries = source("deliveries", DELIVERY_TIMEOUT, queues.deliveries, &senders[0]);
+        let cluster = Arc::new(Self { sweeper: machine(), gateways, functions, world: world.clone() });
         tokio::spawn(async move {
             while let Some(message) = arrivals.recv().await {
-                let (consumers, body) = match message {
-                    Queued::Run(body) => (workers.clone(), body),
-                    Queued::Delivery(body) => (senders.clone(), body),
+                let (source, consumers, message) = match message {
+                    Queued::Run(message) => (&runs, workers.clone(), message),
+                    Queued::Delivery(message) => (&deliveries, senders.clone(), message),
                 };
-                tokio::spawn(hand_over(world.clone(), consumers, body));
+                match source {
+                    Some(source) => source.push(message),
+                    None => drop(tokio::spawn(hand_over(world.clone(), consumers, message.body))),
+                }
             }
         });
         cluster

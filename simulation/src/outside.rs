@@ -16,6 +16,9 @@ use crate::world::{World, invocation};
 /// An endpoint that fails whether or not faults are on.
 pub const DEAD_ENDPOINT: &str = "https://dead.example.com/";
 
+/// A page or an endpoint with this in its address never answers.
+pub const HANGING: &str = "hanging";
+
 pub struct Outside(pub Arc<World>);
 
 /// What a page says on one visit. No two visits say the same.
@@ -40,6 +43,14 @@ impl Drop for UnderWay<'_> {
 }
 
 impl Outside {
+    async fn reach(&self, url: impl AsRef<str>) {
+        let url = url.as_ref();
+        self.0.lock().reached.entry(url.into()).or_insert_with(|| self.0.now());
+        if url.contains(HANGING) {
+            std::future::pending().await
+        }
+    }
+
     fn setback(&self, host: &str) -> Option<Retry> {
         let (world, seconds) = (&self.0, Duration::from_secs);
         if world.strikes("shortage", |faults| faults.shortage) {
@@ -64,6 +75,7 @@ impl Visitor for Outside {
         world.lock().audit.visited(invocation(), run.id.as_str(), world.now());
         let time = world.lock().faults.timing.page.clone();
         let under_way = UnderWay::begin(world, format!("{} {}", run.org, run.work.visit.url.authority()));
+        self.reach(&run.work.visit.url).await;
         sleep(world.millis(time)).await;
         drop(under_way);
         world.before("page").await;
@@ -96,6 +108,7 @@ impl WebhookClient for Outside {
         let world = &self.0;
         world.note(format_args!("webhook {}", String::from_utf8_lossy(&request.body)));
         world.lock().audit.received(invocation(), &request, world.now());
+        self.reach(&request.url).await;
         sleep(world.call_time()).await;
         world.before("webhook").await;
         if request.url.as_str() == DEAD_ENDPOINT {

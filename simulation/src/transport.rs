@@ -18,8 +18,8 @@ const LONGEST_DELAY: Duration = Duration::from_mins(15);
 
 /// A message whose time has come.
 pub enum Queued {
-    Run(String),
-    Delivery(String),
+    Run(Message),
+    Delivery(Message),
 }
 
 /// One machine's view of `world`. What it queues comes out at `post`.
@@ -28,7 +28,7 @@ pub fn connect(world: &Arc<World>, skew_ms: i64, post: &mpsc::UnboundedSender<Qu
     Backends {
         table: Arc::new(SimulatedTable(world.clone())),
         blobs: Arc::new(SimulatedBlobs(world.clone())),
-        runs: queue(Queued::Run as fn(String) -> Queued),
+        runs: queue(Queued::Run as fn(Message) -> Queued),
         deliveries: queue(Queued::Delivery),
         clock: Arc::new(SkewedClock { world: world.clone(), skew_ms }),
         entropy: world.clone(),
@@ -38,7 +38,7 @@ pub fn connect(world: &Arc<World>, skew_ms: i64, post: &mpsc::UnboundedSender<Qu
 struct SimulatedQueue {
     world: Arc<World>,
     post: mpsc::UnboundedSender<Queued>,
-    wrap: fn(String) -> Queued,
+    wrap: fn(Message) -> Queued,
 }
 
 #[async_trait]
@@ -59,7 +59,7 @@ impl Queue for SimulatedQueue {
             if world.strikes("delayed message", |faults| faults.delayed_message) {
                 delay += world.millis(0..=200_000);
             }
-            let (post, message) = (self.post.clone(), (self.wrap)(message.body.clone()));
+            let (post, message) = (self.post.clone(), (self.wrap)(message.clone()));
             tokio::spawn(async move {
                 sleep(delay).await;
                 post.send(message).ok();

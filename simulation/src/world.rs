@@ -41,6 +41,8 @@ pub struct State {
     pub audit: Audit,
     /// How often each call was made and each fault struck.
     pub counts: BTreeMap<&'static str, u64>,
+    /// When each page or endpoint was first reached.
+    pub reached: BTreeMap<String, Timestamp>,
     /// Invocations and writes that have not ended.
     pub in_flight: usize,
     invocations: Invocation,
@@ -71,6 +73,7 @@ impl World {
             blobs: BTreeMap::new(),
             audit: Audit::default(),
             counts: BTreeMap::new(),
+            reached: BTreeMap::new(),
             in_flight: 0,
             invocations: 0,
         };

@@ -37,16 +37,24 @@ async fn doctor_passes_a_sound_deployment_and_names_what_another_lacks() {
         fetchonce(ADMIN_TOKEN, &[&["doctor", &app.api.url][..], &own].concat()).await
     };
     let (healthy, printed) = doctor(&app, &hook.url).await;
-    assert!(healthy && printed.matches("ok  ").count() == 4, "{printed}");
+    assert!(
+        healthy && printed.contains("ok       a screenshot") && printed.contains("skipped  the model"),
+        "{printed}"
+    );
     assert!(hook.visit(1).await.header("x-urlpipe-signature").is_some());
     let probe =
         hook.visit(1).await.json()["final_url"].as_str().unwrap().replace("http://self.example.com", "GET ");
     app.api.call(&probe, "", Value::Null).await.expect(404);
 
-    let impatient = App::with(Web::start().await, &["--sync-wait=2s"]).await;
+    let web = Web::start().await;
+    let model = format!("--model-url=http://{}/v1", web.address);
+    let impatient = App::with(web, &["--sync-wait=2s", "--browser=none", "--model=none", &model]).await;
     let (healthy, printed) = doctor(&impatient, &impatient.web.page().status(401).url).await;
     assert!(
-        !healthy && printed.contains("FAILED   a sync wait") && printed.contains("HTTP status 401"),
+        !healthy
+            && printed.contains("FAILED   the model")
+            && printed.contains("FAILED   a sync wait")
+            && printed.contains("HTTP status 401"),
         "{printed}"
     );
 }

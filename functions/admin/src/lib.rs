@@ -22,8 +22,6 @@ use axum::http::StatusCode;
 use axum::http::header::LOCATION;
 use axum::routing::{delete, get, post};
 use fetchonce_shared::http::Routes;
-#[cfg(feature = "lambda")]
-pub use secret::SecretToken;
 
 /// Each handler's first argument says who may call it, and is the only way to its subject.
 pub fn routes(operator: Arc<dyn Operator>) -> Routes {
@@ -46,6 +44,7 @@ pub fn routes(operator: Arc<dyn Operator>) -> Routes {
         .route("/admin/projects/{project}/deliveries/{token}/resend", post(activity::resend))
         .route("/admin/probes/{key}/slow/{seconds}", get(probes::slow))
         .route("/admin/probes/{key}/large", get(probes::large))
+        .route("/admin/probes/{key}/scripted", get(probes::scripted))
         .route("/dashboard", get(dashboard::page))
         .route(
             "/dashboard/",

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use axum::extract::State;
+use axum::response::Html;
 use fetchonce_shared::Service;
 use fetchonce_shared::http::{ApiError, Cutoff, Path};
 
@@ -22,6 +23,15 @@ pub async fn slow(
     admit(&service, &key).await?;
     tokio::time::sleep_until(cutoff.after(Duration::from_secs(seconds.min(60)))).await;
     Ok("This page took its time.\n")
+}
+
+/// Only a browser sees its last line.
+pub async fn scripted(
+    State(service): WithService,
+    Path(key): Path<String>,
+) -> Result<Html<&'static str>, ApiError> {
+    admit(&service, &key).await?;
+    Ok(Html(include_str!("probe.html")))
 }
 
 pub async fn large(State(service): WithService, Path(key): Path<String>) -> Result<String, ApiError> {

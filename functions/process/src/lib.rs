@@ -1,6 +1,8 @@
 //! The runs queue: fetch a page, extract from it, store the result and settle the run.
 
 pub mod convert;
+#[cfg(feature = "lambda")]
+mod deployed;
 mod extraction;
 mod llm;
 mod operations;
@@ -11,6 +13,6 @@ mod visit;
 mod worker;
 
 #[cfg(feature = "lambda")]
-pub use remote::RenderFunction;
+pub use deployed::DeployedVisitor;
 pub use visit::{Attempt, Visitor, WebVisitor};
 pub use worker::Worker;

@@ -42,11 +42,12 @@ pub trait Visitor: Send + Sync {
     async fn visit(&self, attempt: Attempt<'_>) -> Visited;
 }
 
+#[derive(Clone)]
 pub struct WebVisitor {
-    fetcher: Arc<Fetcher>,
-    renderer: Option<Arc<dyn Renderer>>,
-    model: Option<LanguageModel>,
-    converters: Converters,
+    pub(crate) fetcher: Arc<Fetcher>,
+    pub(crate) renderer: Option<Arc<dyn Renderer>>,
+    pub(crate) model: Option<LanguageModel>,
+    converters: Arc<Converters>,
     page_timeout: Duration,
 }
 
@@ -69,7 +70,7 @@ impl WebVisitor {
             fetcher,
             renderer,
             model: LanguageModel::new(settings)?,
-            converters: Converters::new(program, settings.conversion_memory()),
+            converters: Converters::new(program, settings.conversion_memory()).into(),
             page_timeout: settings.page_timeout,
         })
     }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use fetchonce_shared::backend::Consumer;
 use fetchonce_shared::clock::between;
 use fetchonce_shared::ledger::{LeasedRun, SiteTurn, Task};
-use fetchonce_shared::model::{Failure, Reason};
+use fetchonce_shared::model::{EXTRA_TIME, Failure, Reason};
 use fetchonce_shared::service::Visited;
 use fetchonce_shared::stopwatch::Stopwatch;
 use fetchonce_shared::store::decode;
@@ -66,9 +66,13 @@ impl Consumer for Worker {
         };
         let executed = executed.await;
         if let Some(slot) = slot {
-            ledger.leave_site(slot).await;
+            ledger.free_slot(slot).await;
         }
         executed
+    }
+
+    fn longest(&self) -> Duration {
+        self.service.settings.page_timeout + EXTRA_TIME + 4 * TO_REPORT
     }
 
     async fn pause(&self) {

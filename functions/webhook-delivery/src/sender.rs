@@ -44,6 +44,10 @@ impl Consumer for Sender {
         };
         self.handle(&id, stop).instrument(tracing::info_span!("delivery", token = %id.token)).await
     }
+
+    fn longest(&self) -> Duration {
+        TO_PREPARE + TIMEOUT
+    }
 }
 
 impl Sender {

@@ -58,12 +58,30 @@ pub trait Queue: Send + Sync {
     }
 }
 
+pub struct Received {
+    pub body: String,
+    pub tenant: String,
+    pub receipt: String,
+}
+
+/// A queue that a consumer can take messages from by itself.
+#[async_trait]
+pub trait Inbox: Queue {
+    /// Waits a while for some. One that is not deleted within a second comes again, so this may be dropped.
+    async fn receive(&self) -> Result<Vec<Received>, Error>;
+
+    async fn delete(&self, receipt: &str) -> Result<(), Error>;
+}
+
 /// What stands at the far end of a [`Queue`].
 #[async_trait]
 pub trait Consumer: Send + Sync {
     /// Handles one message, and winds up quickly once `stop` is cancelled. An error asks for the
     /// message again.
     async fn consume(&self, body: &str, stop: &CancellationToken) -> Result<(), Error>;
+
+    /// The longest that it works on a message, apart from waiting for turns.
+    fn longest(&self) -> Duration;
 
     /// The last chance to write what is only in memory, before the process is frozen.
     async fn pause(&self) {}

@@ -25,7 +25,7 @@ const MAX_BUFFERED: usize = 6 * 1024 * 1024 - 32 * 1024;
 
 pub async fn serve_http(function: &Function, routes: Routes) -> anyhow::Result<()> {
     let app = app(routes, function.service.clone());
-    let served = if function.streaming {
+    let served = if function.stack.streaming {
         let handler =
             service_fn(async |request| Ok::<_, Infallible>(respond(function, app.clone(), request).await));
         lambda_http::run_with_streaming_response(handler).await

@@ -6,7 +6,7 @@ mod sqs;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use clap::Parser;
+use clap::{Args, Parser};
 pub use http::serve_http;
 use lambda_runtime::{Context, LambdaEvent, service_fn};
 use serde::Serialize;
@@ -21,26 +21,38 @@ use crate::settings::Settings;
 use crate::{Backends, Service, logging, metrics};
 
 /// The stack's own resources, which `template.yaml` names in the environment.
-#[derive(Parser)]
-struct Environment {
+#[derive(Args)]
+pub struct Stack {
     #[arg(long, env = "FETCHONCE_STACK")]
-    stack: String,
+    name: String,
     #[arg(long, env = "FETCHONCE_TABLE")]
     table: String,
     #[arg(long, env = "FETCHONCE_BUCKET")]
-    bucket: String,
+    pub bucket: String,
     #[arg(long, env = "FETCHONCE_JOBS_QUEUE")]
-    jobs_queue: String,
+    pub runs_queue: String,
     #[arg(long, env = "FETCHONCE_DELIVERIES_QUEUE")]
-    deliveries_queue: String,
+    pub deliveries_queue: String,
     #[arg(long, env = "FETCHONCE_STREAMING", default_value = "true", action = clap::ArgAction::Set)]
-    streaming: bool,
-    #[arg(long, env = "FETCHONCE_ADMIN_TOKEN_SECRET")]
-    admin_token_secret: Option<String>,
-    #[arg(long, env = "FETCHONCE_RENDER_FUNCTION")]
-    render_function: Option<String>,
-    #[arg(long, env = "FETCHONCE_AWS_ENDPOINT")]
-    aws_endpoint: Option<String>,
+    pub streaming: bool,
+    #[arg(long, env = "FETCHONCE_WORKER_CONCURRENCY", default_value_t = 2)]
+    pub worker_concurrency: u32,
+    #[arg(long, env = "FETCHONCE_ADMIN_TOKEN_SECRET", default_value = "")]
+    pub admin_token_secret: String,
+    #[arg(long, env = "FETCHONCE_MODEL_KEY_SECRET", default_value = "")]
+    pub model_key_secret: String,
+    #[arg(long, env = "FETCHONCE_RESIDENTIAL_PROXY_SECRET", default_value = "")]
+    pub residential_proxy_secret: String,
+    #[arg(long, env = "FETCHONCE_RENDER_FUNCTION", default_value = "")]
+    pub render_function: String,
+    #[arg(long, env = "FETCHONCE_AWS_ENDPOINT", default_value = "")]
+    aws_endpoint: String,
+}
+
+#[derive(Parser)]
+struct Environment {
+    #[command(flatten)]
+    stack: Stack,
     #[command(flatten)]
     settings: Settings,
 }
@@ -49,35 +61,29 @@ struct Environment {
 pub struct Function {
     pub service: Arc<Service>,
     pub sdk: SdkConfig,
-    /// The Secrets Manager secret that holds the operator's token.
-    pub admin_token_secret: Option<String>,
-    pub bucket: String,
-    pub render_function: Option<String>,
-    pub streaming: bool,
+    pub stack: Stack,
+}
+
+/// A template cannot leave a variable out, so an empty one counts as unset.
+pub fn if_set(value: &str) -> Option<&str> {
+    Some(value).filter(|value| !value.is_empty())
 }
 
 impl Function {
     pub async fn start() -> anyhow::Result<Self> {
         logging::as_json();
-        let environment = Environment::try_parse_from(["bootstrap"])?;
-        metrics::publish_as(environment.stack);
-        let sdk = aws::config(environment.aws_endpoint.as_deref().filter(|url| !url.is_empty())).await;
+        let Environment { stack, settings } = Environment::try_parse_from(["bootstrap"])?;
+        metrics::publish_as(stack.name.clone());
+        let sdk = aws::config(if_set(&stack.aws_endpoint)).await;
         let backends = Backends {
-            table: Arc::new(DynamoTable::new(&sdk, environment.table)),
-            blobs: Arc::new(S3Blobs::new(&sdk, environment.bucket.clone())),
-            runs: Arc::new(SqsQueue::new(&sdk, environment.jobs_queue)),
-            deliveries: Arc::new(SqsQueue::new(&sdk, environment.deliveries_queue)),
+            table: Arc::new(DynamoTable::new(&sdk, stack.table.clone())),
+            blobs: Arc::new(S3Blobs::new(&sdk, stack.bucket.clone())),
+            runs: Arc::new(SqsQueue::new(&sdk, stack.runs_queue.clone())),
+            deliveries: Arc::new(SqsQueue::new(&sdk, stack.deliveries_queue.clone())),
             clock: Arc::new(SystemClock),
             entropy: Arc::new(SystemEntropy),
         };
-        Ok(Self {
-            service: Service::new(environment.settings, backends),
-            sdk,
-            admin_token_secret: environment.admin_token_secret,
-            bucket: environment.bucket,
-            render_function: environment.render_function.filter(|name| !name.is_empty()),
-            streaming: environment.streaming,
-        })
+        Ok(Self { service: Service::new(settings, backends), sdk, stack })
     }
 }
 

@@ -18,6 +18,7 @@ mod recover;
 mod retry;
 mod run;
 mod site;
+mod slots;
 mod status;
 mod v1;
 mod wait;
@@ -35,6 +36,7 @@ pub use records::{Provenance, Request, Run};
 pub use recover::Swept;
 pub use run::{LeasedRun, PendingRun};
 pub use site::{PAGES_OF_A_SITE, SiteTurn};
+pub use slots::Slot;
 pub use status::Status;
 
 use crate::backend::{Backends, Queue};

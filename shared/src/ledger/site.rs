@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Ledger, Run};
+use super::{Ledger, Run, Slot};
 use crate::Error;
 use crate::backend::Key;
 use crate::clock::{Timestamp, between};
@@ -30,15 +30,6 @@ struct SiteWait {
     until: Timestamp,
 }
 
-/// Some of the slots for a host's pages. A dead worker's slot is free again when its lease would be.
-#[derive(Serialize, Deserialize)]
-struct SiteSlots {
-    org: OrgId,
-    host: String,
-    shard: u32,
-    held: Vec<Lease>,
-}
-
 fn key(org: &OrgId, host: &str, row: impl ToString) -> Key {
     Key::new(format!("site#{org}#{host}"), row.to_string())
 }
@@ -55,27 +46,10 @@ impl Record for SiteWait {
     }
 }
 
-impl Versioned for SiteSlots {}
-
-impl Record for SiteSlots {
-    fn key(&self) -> Key {
-        key(&self.org, &self.host, self.shard)
-    }
-
-    fn expires(&self) -> Option<Timestamp> {
-        Some(self.held.iter().map(|slot| slot.until).max().unwrap_or(Timestamp::UNIX_EPOCH))
-    }
-}
-
 pub enum SiteTurn {
     /// With a slot, unless the queue does the counting.
-    Now(Option<SiteSlot>),
+    Now(Option<Slot>),
     Later(Timestamp),
-}
-
-pub struct SiteSlot {
-    key: Key,
-    nonce: String,
 }
 
 impl Ledger {
@@ -85,7 +59,7 @@ impl Ledger {
         let first = self.store.entropy().below(SHARDS.into()) as u32;
         let (wait_key, counts) = (key(org, host, "wait"), !self.runs.limits_targets());
         let keys = [Some(wait_key.clone()), counts.then(|| key(org, host, first))];
-        let rows = self.store.read(keys.into_iter().flatten().collect()).await?;
+        let mut rows = self.store.read(keys.into_iter().flatten().collect()).await?;
         // A run that has waited until then does not wait again for a clock that is behind.
         let wait = rows.seen_if_sound::<SiteWait>(&wait_key)?.record;
         if let Some(wait) = wait.filter(|wait| Some(wait.until) > run.not_before) {
@@ -94,44 +68,18 @@ impl Ledger {
         if !counts {
             return Ok(SiteTurn::Now(None));
         }
-        let mine = Lease { nonce: self.store.entropy().nonce(), until: self.now() + timeout + Lease::MARGIN };
-        let mut rows = rows;
         for shard in (first..SHARDS).chain(0..first) {
             if shard == (first + 1) % SHARDS {
                 rows = self.store.read((0..SHARDS).map(|shard| key(org, host, shard)).collect()).await?;
             }
-            let take = |slots: Option<&SiteSlots>| {
-                let mut held = slots.map_or_else(Vec::new, |slots| slots.held.clone());
-                held.retain(|slot| self.now() < slot.until);
-                let has_room = held.len() < (PAGES_OF_A_SITE / SHARDS) as usize && !held.contains(&mine);
-                held.push(mine.clone());
-                has_room.then(|| SiteSlots { org: org.clone(), host: host.into(), shard, held })
-            };
-            let key = key(org, host, shard);
-            let left = self.store.update_seen(&key, rows.seen_if_sound(&key)?, take).await?;
-            if left.record.is_some_and(|slots| slots.held.contains(&mine)) {
-                return Ok(SiteTurn::Now(Some(SiteSlot { key, nonce: mine.nonce })));
+            let (most, time) = (PAGES_OF_A_SITE / SHARDS, timeout + Lease::MARGIN);
+            if let Some(slot) = self.take_slot_in(&rows, key(org, host, shard), most, time).await? {
+                return Ok(SiteTurn::Now(Some(slot)));
             }
         }
         // The waits grow, so that a long backlog does not keep the workers busy with looking.
         let longest = (between(run.created_at, self.now()) / 2).clamp(LOOK_AGAIN[0], LOOK_AGAIN[1]);
         Ok(SiteTurn::Later(self.now() + self.jittered(longest / 2, longest / 2)))
-    }
-
-    pub async fn leave_site(&self, SiteSlot { key, nonce }: SiteSlot) {
-        let free = |slots: Option<&SiteSlots>| {
-            let SiteSlots { org, host, shard, held } = slots?;
-            let others: Vec<Lease> = held.iter().filter(|slot| slot.nonce != nonce).cloned().collect();
-            (others.len() < held.len()).then(|| SiteSlots {
-                org: org.clone(),
-                host: host.clone(),
-                shard: *shard,
-                held: others,
-            })
-        };
-        if let Err(error) = self.store.update(&key, free).await {
-            tracing::warn!(%error, "a site's slot was not freed; it will lapse");
-        }
     }
 
     /// Keeps the organization's runs away from `host`. A wait is never shortened.

@@ -61,6 +61,9 @@ pub struct Taken(#[serde(with = "super::base64")] pub Bytes);
 pub struct Invocation {
     pub request: RenderRequest,
     pub upload_url: Url,
+    /// The residential proxy, with its password, for a visit that uses it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,11 +1,14 @@
 //! What the service does, whatever the wire: submit work, wait for it, collect it, and settle it.
 
+mod intake;
 mod report;
 mod settle;
 mod submit;
+mod wait;
 
 use std::sync::{Arc, OnceLock};
 
+pub use intake::Intake;
 pub use report::{Content, Report, ReportedPart};
 pub use settle::Visited;
 

@@ -51,7 +51,7 @@ impl Service {
         deadline: Instant,
     ) -> Result<Report, CallError> {
         let request = self.request(&caller.project.id, token).await?;
-        let outcome = self.ledger.wait(&request.run, deadline).await?;
+        let outcome = self.wait(&request.run, deadline).await?;
         Ok(self.report(&caller.org, Status::new(request, outcome)).await?)
     }
 

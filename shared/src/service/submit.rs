@@ -38,7 +38,7 @@ impl Service {
                     Ok(self.assemble(status, allowance, parts))
                 }
                 Some(deadline) => {
-                    let outcome = self.ledger.wait(&request.run, deadline).await?;
+                    let outcome = self.wait(&request.run, deadline).await?;
                     self.report(&caller.org, Status::new(status.request, outcome)).await
                 }
             }

@@ -119,6 +119,10 @@ pub struct Settings {
     #[arg(long, env = "FETCHONCE_RESIDENTIAL_PROXY", hide_env_values = true, value_name = "URL")]
     residential_proxy: Option<String>,
 
+    /// On Lambda, how many functions the account may run at once.
+    #[arg(long, env = "FETCHONCE_FUNCTION_QUOTA", hide = true)]
+    pub function_quota: Option<u32>,
+
     /// What other functions can do, for one that has no need of their secrets.
     #[arg(long, env = "FETCHONCE_ABILITIES", hide = true, default_value = "")]
     abilities: String,
@@ -165,6 +169,15 @@ impl Settings {
     /// The model's name, and its endpoint unless that is Bedrock.
     pub fn model(&self) -> Option<(&str, Option<Url>)> {
         Some((self.model.as_deref().filter(|name| !name.is_empty())?, self.model_url.clone().flatten()))
+    }
+
+    /// How many callers may wait long for their results at once, if the quota is small enough to matter.
+    pub fn waiting_callers(&self) -> Option<u32> {
+        self.function_quota.filter(|quota| *quota < 100).map(|quota| (quota * 3 / 10).max(1))
+    }
+
+    pub fn with_residential_proxy(self, proxy: String) -> Self {
+        Self { residential_proxy: Some(proxy), ..self }
     }
 
     /// Checked here and not by the flag's parser, whose complaint would quote the password.

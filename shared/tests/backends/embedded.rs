@@ -20,6 +20,10 @@ struct Forward {
 
 #[async_trait]
 impl Consumer for Forward {
+    fn longest(&self) -> std::time::Duration {
+        Default::default()
+    }
+
     async fn consume(&self, body: &str, _: &CancellationToken) -> Result<(), Error> {
         self.to.send(body.into()).map_err(|error| Error::Unavailable(error.to_string()))
     }

@@ -16,6 +16,8 @@ use super::content;
 use super::tools::{ToolName, ToolRunner};
 use crate::params::Params;
 
+/// MCP clients give up at 60 s, and a result may still have to be read and sent.
+const LONGEST_WAIT: Duration = Duration::from_secs(42);
 const COLLECT_WAIT: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
@@ -59,7 +61,7 @@ impl Calls {
             &self.headers,
             &self.caller.project,
         )?;
-        let deadline = sync.then(|| self.cutoff.after(self.service.settings.sync_wait));
+        let deadline = sync.then(|| self.cutoff.after(self.service.settings.sync_wait.min(LONGEST_WAIT)));
         let report = self.service.submit(&self.caller, &submission, deadline).await?;
         Ok(if sync {
             content::of_report(&report, 1)

@@ -41,7 +41,5 @@ pub async fn serve(
         config,
     );
     let (head, body) = service.handle(request).await.into_parts();
-    // Lambda's streaming is reported to hang on an empty body, which a notification's answer has.
-    let body = to_bytes(Body::new(body), usize::MAX).await.ok().filter(|body| !body.is_empty());
-    Response::from_parts(head, body.unwrap_or_else(|| "\n".into()).into())
+    Response::from_parts(head, to_bytes(Body::new(body), usize::MAX).await.unwrap_or_default().into())
 }

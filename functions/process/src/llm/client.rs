@@ -1,5 +1,7 @@
 //! Asking the model, within a deadline. It is given no tools, and a page only ever as data.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use fetchonce_shared::ids::digest;
@@ -11,7 +13,7 @@ use genai::adapter::AdapterKind;
 use genai::chat::{ChatMessage, ChatOptions, ChatRequest, JsonSpec, StopReason};
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ModelSpec, ServiceTarget};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::pieces;
@@ -21,10 +23,29 @@ const PIECES_AT_ONCE: usize = 4;
 const MOST_PIECES: usize = 100;
 const TRIES_AFTER_ERRORS: u32 = 3;
 
+/// A model that reasons first spends the answer's tokens on that too, so it is allowed this many times more.
+const ROOM_TO_REASON: usize = 8;
+/// How providers say that the prompt is too long. OpenAI's complaints about a schema have "context" too.
+const TOO_LONG: [&str; 9] = [
+    "context length",
+    "context_length",
+    "context window",
+    "context size",
+    "context limit",
+    "maximum context",
+    "too long",
+    "too many tokens",
+    "too large",
+];
+
+#[derive(Clone)]
 pub struct LanguageModel {
     client: Client,
     target: ModelSpec,
+    name: String,
     context: usize,
+    /// Whether it has needed [`ROOM_TO_REASON`].
+    reasons: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +82,9 @@ impl LanguageModel {
                     url.as_str().trim_end_matches('/').trim_end_matches("/chat/completions")
                 )),
                 auth: AuthData::from_single(settings.model_key.as_deref().unwrap_or_default().trim()),
-                model: ModelIden::new(AdapterKind::OpenAI, name),
+                // genai would take an ending such as `-max` off the name, for a level of effort. The
+                // real name goes in the request's body.
+                model: ModelIden::new(AdapterKind::OpenAI, format!("{name}-")),
             }),
             #[cfg(feature = "lambda")]
             None if std::env::var_os("AWS_LAMBDA_RUNTIME_API").is_some() => {
@@ -76,7 +99,20 @@ impl LanguageModel {
             .tls_backend_preconfigured(tls_config(settings.extra_ca.as_deref())?)
             .connect_timeout(Duration::from_secs(10));
         let client = Client::builder().with_reqwest(http.build()?).build()?;
-        Ok(Some(Self { client, target, context: settings.model_context as usize }))
+        let context = settings.model_context as usize;
+        Ok(Some(Self { client, target, name: name.into(), context, reasons: Arc::default() }))
+    }
+
+    #[cfg(feature = "lambda")]
+    pub fn with_key(mut self, key: &str) -> Self {
+        if let ModelSpec::Target(target) = &mut self.target {
+            target.auth = AuthData::from_single(key);
+        }
+        self
+    }
+
+    fn is_bedrock(&self) -> bool {
+        !matches!(self.target, ModelSpec::Target(_))
     }
 
     pub fn until(&self, deadline: Instant) -> ModelSession<'_> {
@@ -141,9 +177,12 @@ impl ModelSession<'_> {
         request: ChatRequest,
         mut schema: Option<&Value>,
     ) -> Result<Result<String, String>, Trouble> {
-        let mut errors = 0;
+        let (model, mut errors) = (self.model, 0);
+        let (mut has_room, mut may_have_room) = (model.reasons.load(Ordering::Relaxed), true);
         loop {
-            let mut options = ChatOptions::default().with_max_tokens(self.answer_tokens() as u32);
+            let most_tokens = self.answer_tokens() * if has_room { ROOM_TO_REASON } else { 1 };
+            let mut options = ChatOptions::default().with_max_tokens(most_tokens as u32);
+            options.extra_body = (!model.is_bedrock()).then(|| json!({"model": model.name}));
             options.response_format = schema.map(|schema| JsonSpec::new("answer", schema.clone()).into());
             let error = match self
                 .model
@@ -152,19 +191,36 @@ impl ModelSession<'_> {
                 .await
             {
                 Ok(answer) if matches!(answer.stop_reason, Some(StopReason::MaxTokens(_))) => {
-                    return Ok(Err("it was too long and was cut off".into()));
+                    if has_room || !may_have_room {
+                        return Ok(Err("it was too long and was cut off".into()));
+                    }
+                    has_room = true;
+                    continue;
                 }
-                Ok(answer) => return Ok(answer.into_first_text().ok_or_else(|| "it was empty".into())),
+                Ok(answer) => {
+                    model.reasons.store(has_room, Ordering::Relaxed);
+                    return Ok(answer.into_first_text().ok_or_else(|| "it was empty".into()));
+                }
                 Err(error) => error,
             };
             // A provider's message can quote the key, so it goes neither to the log nor to the caller.
             let (status, said) =
                 (error.status().map(|status| status.as_u16()), error.to_string().to_lowercase());
             let says = |words: &[&str]| words.iter().any(|word| said.contains(word));
-            tracing::warn!(status, "the model gave no answer");
+            // Bedrock is called with no key, so what it says can be logged.
+            tracing::warn!(
+                status,
+                cause = model.is_bedrock().then_some(&said[..said.floor_char_boundary(1000)]),
+                "the model gave no answer"
+            );
             errors += 1;
             let wait = match status {
-                Some(400 | 413 | 422) if says(&["context", "too long", "too many tokens", "too large"]) => {
+                // The provider may not allow that many.
+                Some(400 | 422) if has_room && says(&["token"]) => {
+                    (has_room, may_have_room) = (false, false);
+                    Duration::ZERO
+                }
+                Some(400 | 413 | 422) if says(&TOO_LONG) && !says(&["invalid schema"]) => {
                     return Err(Trouble::TooLong);
                 }
                 // The schema is in the instructions too, and every answer is checked.
@@ -174,6 +230,12 @@ impl ModelSession<'_> {
                 }
                 Some(408 | 500..) | None if errors < TRIES_AFTER_ERRORS => {
                     retry_after(&error).unwrap_or(Duration::from_millis(250 << errors))
+                }
+                Some(400..500) if says(&["marketplace", "use case details"]) => {
+                    return Err(failed(
+                        "Bedrock has not enabled this model for the account. Someone who may subscribe in AWS Marketplace \
+                         must call it once, such as in Bedrock's playground.",
+                    ));
                 }
                 Some(status) => {
                     return Err(failed(format!("The model's provider answered with HTTP status {status}.")));

@@ -4,6 +4,9 @@
 exec 3<&0 4>&1 </dev/null >/dev/null
 # If the machine runs out of memory, Linux should end the browser and not the server.
 { echo 500 >/proc/self/oom_score_adj; } 2>/dev/null
+# A few dumps of a crashed tab would fill the temporary folder.
+# shellcheck disable=SC3045
+ulimit -c 0
 "$@" &
 exec 3<&- 4>&-
 trap : TERM

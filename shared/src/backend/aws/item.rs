@@ -12,6 +12,8 @@ pub type Item = HashMap<String, AttributeValue>;
 
 /// Each counter is an attribute of its own, named with this prefix.
 const COUNTER: &str = "n:";
+/// An item holds 400 KB. A document only gets near that by repeating a very long address, and is then compressed.
+const LONGEST_PLAIN: usize = 300_000;
 
 /// An index's name, and its partition and sort attributes. `template.yaml` declares the same.
 pub fn schema(index: Index) -> (Option<&'static str>, &'static str, &'static str) {
@@ -40,7 +42,18 @@ pub fn row_in(item: &Item) -> Row {
         Some((name.strip_prefix(COUNTER)?.to_owned(), value.as_n().ok()?.parse().ok()?))
     };
     let counters = item.iter().filter_map(counter).collect();
-    Row { revision: text_in(item, "rev"), document: text_in(item, "doc"), counters }
+    Row { revision: text_in(item, "rev"), document: document_in(item), counters }
+}
+
+/// One that cannot be read is empty, and so damaged.
+fn document_in(item: &Item) -> String {
+    let Some(AttributeValue::B(packed)) = item.get("doc") else { return text_in(item, "doc") };
+    zstd::decode_all(packed.as_ref()).ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default()
+}
+
+fn document(text: String) -> AttributeValue {
+    let packed = (text.len() > LONGEST_PLAIN).then(|| zstd::encode_all(text.as_bytes(), 3).ok()).flatten();
+    packed.map_or(AttributeValue::S(text), |packed| AttributeValue::B(packed.into()))
 }
 
 pub fn text(text: &str) -> AttributeValue {
@@ -69,7 +82,7 @@ pub fn action(table: &str, write: Write) -> Result<TransactWriteItem, BuildError
 fn put_action(put: Put) -> types::builders::PutBuilder {
     let mut item = key_item(Index::Primary, &put.key);
     item.insert("rev".into(), AttributeValue::S(put.revision));
-    item.insert("doc".into(), AttributeValue::S(put.document));
+    item.insert("doc".into(), document(put.document));
     item.extend(put.expires.map(|expires| ("expires".into(), number(expires.as_second()))));
     item.extend(put.due.iter().flat_map(|key| key_item(Index::Due, key)));
     item.extend(put.listed.iter().flat_map(|key| key_item(Index::List, key)));

@@ -3,6 +3,7 @@
 mod dynamodb;
 mod item;
 mod s3;
+mod secret;
 mod sqs;
 
 use std::time::Duration;
@@ -15,6 +16,7 @@ use aws_smithy_http_client::tls::Provider;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 pub use dynamodb::DynamoTable;
 pub use s3::S3Blobs;
+pub use secret::Secret;
 pub use sqs::SqsQueue;
 
 use super::Error;

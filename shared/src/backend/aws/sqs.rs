@@ -1,12 +1,17 @@
+use std::time::Duration;
+
 use async_trait::async_trait;
 use aws_config::SdkConfig;
-use aws_sdk_sqs::Client;
+use aws_sdk_sqs::types::MessageSystemAttributeName::MessageGroupId;
+use aws_sdk_sqs::{Client, Config};
 
-use super::unavailable;
+use super::{timeouts, unavailable};
 use crate::Error;
-use crate::backend::{Message, Queue};
+use crate::backend::{Inbox, Message, Queue, Received};
 
 const LONGEST_DELAY_SECONDS: u128 = 900;
+
+const LONGEST_POLL: Duration = Duration::from_secs(20);
 
 pub struct SqsQueue {
     client: Client,
@@ -26,6 +31,36 @@ impl Queue for SqsQueue {
         let call = self.client.send_message().queue_url(&self.url).message_body(message.body);
         // On a standard queue, a group makes SQS fair between tenants.
         let call = call.delay_seconds(delay as i32).message_group_id(message.tenant);
+        call.send().await.map(drop).map_err(unavailable)
+    }
+}
+
+#[async_trait]
+impl Inbox for SqsQueue {
+    async fn receive(&self) -> Result<Vec<Received>, Error> {
+        let call = self
+            .client
+            .receive_message()
+            .queue_url(&self.url)
+            .max_number_of_messages(10)
+            .visibility_timeout(1);
+        let call = call
+            .wait_time_seconds(LONGEST_POLL.as_secs() as i32)
+            .message_system_attribute_names(MessageGroupId);
+        let patience = LONGEST_POLL + Duration::from_secs(5);
+        let call =
+            call.customize().config_override(Config::builder().timeout_config(timeouts(patience, patience)));
+        let messages = call.send().await.map_err(unavailable)?.messages.unwrap_or_default();
+        let received = messages.into_iter().map(|message| Received {
+            body: message.body.unwrap_or_default(),
+            tenant: message.attributes.unwrap_or_default().remove(&MessageGroupId).unwrap_or_default(),
+            receipt: message.receipt_handle.unwrap_or_default(),
+        });
+        Ok(received.collect())
+    }
+
+    async fn delete(&self, receipt: &str) -> Result<(), Error> {
+        let call = self.client.delete_message().queue_url(&self.url).receipt_handle(receipt);
         call.send().await.map(drop).map_err(unavailable)
     }
 }
