@@ -68,7 +68,7 @@ def cold_start(_: Rig) -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "handler.py").write_text(PYTHON_HANDLER)
         commands = (
-            [str(ROOT / "target/lambda/accept/bootstrap")],
+            [str(samples.TARGET / "lambda/accept/bootstrap")],
             [sys.executable, "-m", "awslambdaric", "handler.handle"],
         )
         runs = [[first_answer(command, folder, settings, event) for command in commands] for _ in range(9)]

@@ -147,6 +147,8 @@ def test_a_model_that_reasons_is_given_room_for_it(start, web):
     server = start(**model.settings)
     assert [server.text("summarize", web.page().url) for _ in range(2)] == ["Apples."] * 2
     assert [request["max_tokens"] for request in model.requests()] == [4096, 32_768, 32_768]
+    model.says((402, {}, b"Ask for fewer"), "Pears.")
+    assert server.text("summarize", web.page().url) == "Pears." and model.requests()[-1]["max_tokens"] == 16_384
 
 
 def test_bedrocks_refusal_of_a_marketplace_model_is_explained(server, web, model):

@@ -20,5 +20,5 @@ RUN apt-get update \
     && npm install --global lighthouse@13.8.0 \
     && npm cache clean --force
 COPY --from=build /source/target/release/render /usr/local/bin/render
-USER 1000
+# Lambda runs it as a user of its own. A USER here would break `sam local`, which adds to the image.
 ENTRYPOINT ["/usr/local/bin/render"]

@@ -52,7 +52,7 @@ class Handler(BaseHTTPRequestHandler):
                 200, json.dumps({"choices": [{"message": message}]}).encode(), "Content-Type", "application/json"
             )
         if self.path == "/long":
-            return self.answer(302, b"", "Location", "/#" + "a" * 90_000)
+            return self.answer(302, b"", "Location", "/#" + "%F0%9F%8D%8E" * 5200)
         self.answer(404 if self.path == "/robots.txt" else 500 if failing else 200, PAGE, "Content-Type", "text/html")
 
     def answer(self, status, body, header, value):

@@ -121,8 +121,20 @@ def docker(*arguments):
 
 @pytest.fixture(scope="module")
 def render(built, web):
-    """The image under the emulator, with a read-only root, no capability and 2 GB."""
-    limits = ["--read-only", "--tmpfs", "/tmp", "--cap-drop", "ALL", "--memory", "2g", "--memory-swap", "2g"]
+    """The image under the emulator, with a read-only root, no root user and 2 GB."""
+    limits = [
+        "--user",
+        "1000",
+        "--read-only",
+        "--tmpfs",
+        "/tmp",
+        "--cap-drop",
+        "ALL",
+        "--memory",
+        "2g",
+        "--memory-swap",
+        "2g",
+    ]
     settings = ["--env", f"FETCHONCE_CONNECT_TO={web.route}", "--volume", f"{EMULATOR}:/emulator:ro"]
     container = docker(
         "run", "--detach", "--rm", *limits, *settings, "--entrypoint", "/emulator", IMAGE, "/usr/local/bin/render"

@@ -53,6 +53,10 @@ def test_a_first_deployment_with_every_optional_answer_left_blank(web, tmp_path)
     stack = Deployment("fetchonce")
     assert "RenderFunction" not in stack.ids and "north hedge" in stack.project()[1].markdown(f"{SITE}/first").data
 
+    # SAM updates its stack of image repositories each time. ministack refuses that, as nothing in it has changed.
+    stacks = boto3.client("cloudformation")
+    names = [stack["StackName"] for stack in stacks.describe_stacks()["Stacks"]]
+    stacks.delete_stack(StackName=next(name for name in names if re.fullmatch(r"fetchonce-\w{8}-CompanionStack", name)))
     again = first.replace(" --guided", "") + " --no-fail-on-empty-changeset"
     assert set(run(again, folder, answers)) <= {"Deploy this changeset?"}
 

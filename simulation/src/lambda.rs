@@ -9,12 +9,13 @@ use fetchonce_shared::backend::{Consumer, Inbox, Message, Queue, Received};
 use fetchonce_shared::service::Intake;
 use fetchonce_shared::{Error, Service};
 use tokio::sync::{Notify, Semaphore};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::world::World;
 
 const BATCH: usize = 10;
+const POLL: Duration = Duration::from_secs(1);
 const AFTER_A_THROTTLE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
@@ -117,7 +118,7 @@ impl Inbox for EventSource {
         }
         self.world.before("receive").await;
         sleep(self.world.call_time()).await;
-        Ok(self.batch().await)
+        Ok(timeout(POLL, self.batch()).await.unwrap_or_default())
     }
 
     async fn delete(&self, _: &str) -> Result<(), Error> {

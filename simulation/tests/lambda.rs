@@ -66,13 +66,13 @@ fn delay(
 #[test]
 fn thirty_slow_pages_stall_plain_workers_and_not_ours() {
     assert!(delay(PLAIN, hanging_page, 30, SECOND / 2) > 50 * SECOND);
-    assert!(delay(Deployment::DEFAULT, hanging_page, 30, SECOND / 2) < SECOND);
+    assert!(delay(Deployment::DEFAULT, hanging_page, 30, SECOND / 2) < 2 * SECOND);
 }
 
 #[test]
 fn so_do_thirty_hanging_endpoints() {
     assert!(delay(PLAIN, hanging_endpoint, 30, SECOND / 2) > 20 * SECOND);
-    assert!(delay(Deployment::DEFAULT, hanging_endpoint, 30, SECOND / 2) < SECOND);
+    assert!(delay(Deployment::DEFAULT, hanging_endpoint, 30, SECOND / 2) < 2 * SECOND);
 }
 
 #[test]

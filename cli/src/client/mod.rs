@@ -139,11 +139,15 @@ impl Client {
     /// Follows a run that is still going to its end.
     pub async fn outcome(&self, token: &str) -> Result<HttpResponse, Stop> {
         loop {
+            let asked = std::time::Instant::now();
             let answer =
                 self.insist(Method::GET, &format!("/result/{token}?wait=60"), None, &Value::Null).await?;
             if answer.status() != StatusCode::ACCEPTED {
                 return Ok(answer);
             }
+            // A deployment with few functions lets only some callers wait, and sends the rest away early.
+            sleep(Duration::from_millis(2000 + SystemEntropy.below(2000)).saturating_sub(asked.elapsed()))
+                .await;
         }
     }
 }

@@ -67,7 +67,7 @@ pub struct Received {
 /// A queue that a consumer can take messages from by itself.
 #[async_trait]
 pub trait Inbox: Queue {
-    /// Waits a while for some. One that is not deleted within a second comes again, so this may be dropped.
+    /// Waits up to a second for some. One that is not deleted within a second comes again, so this may be dropped.
     async fn receive(&self) -> Result<Vec<Received>, Error>;
 
     async fn delete(&self, receipt: &str) -> Result<(), Error>;

@@ -20,7 +20,9 @@ use crate::metrics;
 /// Left for a consumer to hand back its lease.
 const TO_WIND_UP: Duration = Duration::from_secs(5);
 const TO_ANSWER: Duration = Duration::from_millis(700);
-/// Before each look at the queue. Quick work is over by then, and costs no call.
+/// Before the first look at the queue. Quick work is over by then, and costs no call.
+const FIRST_PAUSE: Duration = Duration::from_millis(700);
+/// Before each further one, which bounds the calls for a backlog that is only put back.
 const PAUSE: Duration = Duration::from_millis(200);
 /// Shared between tenants as in [`crate::fair`], so one has half at the most.
 const MOST_IN_HAND: u32 = 100;
@@ -52,8 +54,9 @@ impl Intake<'_> {
             async move { Ended::Given(at, !self.consume(&body, stop, cut_off).await) }.boxed()
         };
         let mut in_hand: FuturesUnordered<_> = batch.into_iter().enumerate().map(given).collect();
-        let mut arrivals = stream::repeat(())
-            .then(|()| self.receive())
+        let mut arrivals = stream::iter([FIRST_PAUSE])
+            .chain(stream::repeat(PAUSE))
+            .then(|pause| self.receive(pause))
             .boxed()
             .take_until(self.time_to_end(deadline).boxed());
         let (mut held, mut failed) = (HashMap::<String, u32>::new(), Vec::new());
@@ -109,8 +112,8 @@ impl Intake<'_> {
         timeout_at(latest, turn).await.ok()
     }
 
-    async fn receive(&self) -> Vec<Received> {
-        sleep(PAUSE).await;
+    async fn receive(&self, pause: Duration) -> Vec<Received> {
+        sleep(pause).await;
         self.inbox.receive().await.unwrap_or_else(|error| {
             tracing::warn!(%error, "no more messages could be taken");
             Vec::new()

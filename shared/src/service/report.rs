@@ -2,6 +2,7 @@ use bytes::Bytes;
 use futures::future::try_join_all;
 use tokio::time::Instant;
 
+use super::wait::LATER_WAIT;
 use super::{CallError, Service};
 use crate::Error;
 use crate::accounts::{Caller, Org};
@@ -51,7 +52,7 @@ impl Service {
         deadline: Instant,
     ) -> Result<Report, CallError> {
         let request = self.request(&caller.project.id, token).await?;
-        let outcome = self.wait(&request.run, deadline).await?;
+        let outcome = self.wait(&request.run, LATER_WAIT, deadline).await?;
         Ok(self.report(&caller.org, Status::new(request, outcome)).await?)
     }
 

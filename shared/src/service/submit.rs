@@ -1,5 +1,6 @@
 use tokio::time::Instant;
 
+use super::wait::FIRST_WAIT;
 use super::{CallError, Report, Service};
 use crate::accounts::Caller;
 use crate::ledger::{Admission, Admitted, Provenance, Status, Submission};
@@ -38,7 +39,7 @@ impl Service {
                     Ok(self.assemble(status, allowance, parts))
                 }
                 Some(deadline) => {
-                    let outcome = self.wait(&request.run, deadline).await?;
+                    let outcome = self.wait(&request.run, FIRST_WAIT, deadline).await?;
                     self.report(&caller.org, Status::new(status.request, outcome)).await
                 }
             }

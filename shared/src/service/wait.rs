@@ -7,16 +7,23 @@ use crate::Error;
 use crate::ids::RunId;
 use crate::ledger::Outcome;
 
-/// Most pages are done by then, and cost no slot.
-const WAIT_WITHOUT_A_SLOT: Duration = Duration::from_secs(3);
+/// How long a new request waits with no slot. Most pages are done by then.
+pub(super) const FIRST_WAIT: Duration = Duration::from_secs(3);
+/// And a caller who comes back for a result, as one that does so in a loop must not keep a function.
+pub(super) const LATER_WAIT: Duration = Duration::from_millis(500);
 
 impl Service {
     /// The run's outcome, or `None` if it is still open at `deadline`.
     ///
     /// Each waiting caller holds a function. Where there are few, only some callers may wait long, or
     /// they would keep out the workers that they are waiting for.
-    pub(super) async fn wait(&self, run: &RunId, deadline: Instant) -> Result<Option<Outcome>, Error> {
-        let soon = Instant::now() + WAIT_WITHOUT_A_SLOT;
+    pub(super) async fn wait(
+        &self,
+        run: &RunId,
+        without_a_slot: Duration,
+        deadline: Instant,
+    ) -> Result<Option<Outcome>, Error> {
+        let soon = Instant::now() + without_a_slot;
         let Some(most) = self.settings.waiting_callers().filter(|_| soon < deadline) else {
             return self.ledger.wait(run, deadline).await;
         };
@@ -24,7 +31,7 @@ impl Service {
             return Ok(Some(outcome));
         }
         let time = deadline.saturating_duration_since(Instant::now());
-        let Some(slot) = self.ledger.take_slot("waiting", most, time).await? else { return Ok(None) };
+        let Ok(Some(slot)) = self.ledger.take_slot("waiting", most, time).await else { return Ok(None) };
         let outcome = self.ledger.wait(run, deadline).await;
         self.ledger.free_slot(slot).await;
         outcome

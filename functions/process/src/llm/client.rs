@@ -1,7 +1,7 @@
 //! Asking the model, within a deadline. It is given no tools, and a page only ever as data.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use fetchonce_shared::ids::digest;
@@ -23,10 +23,10 @@ const PIECES_AT_ONCE: usize = 4;
 const MOST_PIECES: usize = 100;
 const TRIES_AFTER_ERRORS: u32 = 3;
 
-/// A model that reasons first spends the answer's tokens on that too, so it is allowed this many times more.
+/// A model that reasons first spends the answer's tokens on that too, so it may have up to this many times as many.
 const ROOM_TO_REASON: usize = 8;
 /// How providers say that the prompt is too long. OpenAI's complaints about a schema have "context" too.
-const TOO_LONG: [&str; 9] = [
+const TOO_LONG: [&str; 10] = [
     "context length",
     "context_length",
     "context window",
@@ -35,6 +35,7 @@ const TOO_LONG: [&str; 9] = [
     "maximum context",
     "too long",
     "too many tokens",
+    "maximum number of tokens",
     "too large",
 ];
 
@@ -44,8 +45,8 @@ pub struct LanguageModel {
     target: ModelSpec,
     name: String,
     context: usize,
-    /// Whether it has needed [`ROOM_TO_REASON`].
-    reasons: Arc<AtomicBool>,
+    /// The tokens that its last whole answer was allowed.
+    allowed: Arc<AtomicUsize>,
 }
 
 #[derive(Clone, Copy)]
@@ -100,7 +101,7 @@ impl LanguageModel {
             .connect_timeout(Duration::from_secs(10));
         let client = Client::builder().with_reqwest(http.build()?).build()?;
         let context = settings.model_context as usize;
-        Ok(Some(Self { client, target, name: name.into(), context, reasons: Arc::default() }))
+        Ok(Some(Self { client, target, name: name.into(), context, allowed: Arc::default() }))
     }
 
     #[cfg(feature = "lambda")]
@@ -178,9 +179,9 @@ impl ModelSession<'_> {
         mut schema: Option<&Value>,
     ) -> Result<Result<String, String>, Trouble> {
         let (model, mut errors) = (self.model, 0);
-        let (mut has_room, mut may_have_room) = (model.reasons.load(Ordering::Relaxed), true);
+        let (least, mut ceiling) = (self.answer_tokens(), self.answer_tokens() * ROOM_TO_REASON);
+        let mut most_tokens = model.allowed.load(Ordering::Relaxed).max(least);
         loop {
-            let most_tokens = self.answer_tokens() * if has_room { ROOM_TO_REASON } else { 1 };
             let mut options = ChatOptions::default().with_max_tokens(most_tokens as u32);
             options.extra_body = (!model.is_bedrock()).then(|| json!({"model": model.name}));
             options.response_format = schema.map(|schema| JsonSpec::new("answer", schema.clone()).into());
@@ -191,14 +192,14 @@ impl ModelSession<'_> {
                 .await
             {
                 Ok(answer) if matches!(answer.stop_reason, Some(StopReason::MaxTokens(_))) => {
-                    if has_room || !may_have_room {
+                    if most_tokens >= ceiling {
                         return Ok(Err("it was too long and was cut off".into()));
                     }
-                    has_room = true;
+                    most_tokens = ceiling;
                     continue;
                 }
                 Ok(answer) => {
-                    model.reasons.store(has_room, Ordering::Relaxed);
+                    model.allowed.store(most_tokens, Ordering::Relaxed);
                     return Ok(answer.into_first_text().ok_or_else(|| "it was empty".into()));
                 }
                 Err(error) => error,
@@ -216,8 +217,9 @@ impl ModelSession<'_> {
             errors += 1;
             let wait = match status {
                 // The provider may not allow that many.
-                Some(400 | 422) if has_room && says(&["token"]) => {
-                    (has_room, may_have_room) = (false, false);
+                Some(400 | 402 | 413 | 422) if most_tokens > least => {
+                    ceiling = least.max(most_tokens / 2);
+                    most_tokens = ceiling;
                     Duration::ZERO
                 }
                 Some(400 | 413 | 422) if says(&TOO_LONG) && !says(&["invalid schema"]) => {
@@ -231,7 +233,7 @@ impl ModelSession<'_> {
                 Some(408 | 500..) | None if errors < TRIES_AFTER_ERRORS => {
                     retry_after(&error).unwrap_or(Duration::from_millis(250 << errors))
                 }
-                Some(400..500) if says(&["marketplace", "use case details"]) => {
+                Some(400..500) if says(&["aws marketplace", "aws-marketplace", "use case details"]) => {
                     return Err(failed(
                         "Bedrock has not enabled this model for the account. Someone who may subscribe in AWS Marketplace \
                          must call it once, such as in Bedrock's playground.",

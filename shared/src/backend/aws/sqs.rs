@@ -1,17 +1,16 @@
-use std::time::Duration;
-
 use async_trait::async_trait;
 use aws_config::SdkConfig;
+use aws_sdk_sqs::Client;
 use aws_sdk_sqs::types::MessageSystemAttributeName::MessageGroupId;
-use aws_sdk_sqs::{Client, Config};
 
-use super::{timeouts, unavailable};
+use super::unavailable;
 use crate::Error;
 use crate::backend::{Inbox, Message, Queue, Received};
 
 const LONGEST_DELAY_SECONDS: u128 = 900;
 
-const LONGEST_POLL: Duration = Duration::from_secs(20);
+/// SQS goes on serving a poll that was dropped, and what it gives that one is late. So polls are short.
+const POLL_SECONDS: i32 = 1;
 
 pub struct SqsQueue {
     client: Client,
@@ -44,12 +43,7 @@ impl Inbox for SqsQueue {
             .queue_url(&self.url)
             .max_number_of_messages(10)
             .visibility_timeout(1);
-        let call = call
-            .wait_time_seconds(LONGEST_POLL.as_secs() as i32)
-            .message_system_attribute_names(MessageGroupId);
-        let patience = LONGEST_POLL + Duration::from_secs(5);
-        let call =
-            call.customize().config_override(Config::builder().timeout_config(timeouts(patience, patience)));
+        let call = call.wait_time_seconds(POLL_SECONDS).message_system_attribute_names(MessageGroupId);
         let messages = call.send().await.map_err(unavailable)?.messages.unwrap_or_default();
         let received = messages.into_iter().map(|message| Received {
             body: message.body.unwrap_or_default(),
