@@ -106,7 +106,7 @@ def test_a_site_that_says_to_wait_is_tried_again(stack, web):
 
 def test_a_scrape_whose_parts_all_have_a_very_long_address(stack):
     project, _ = stack.project()
-    operations = ["markdown", "html", "meta", "links", "technologies", "keywords"]
+    operations = ["markdown", "html", "meta", "links", "technologies", "summarize"]
     answer = stack.post(project, "scrape", url=f"{SITE}/long", operations=operations, sync=True)
     assert [part["success"] for part in answer.json()["operations"].values()] == [True] * 6
     assert len(answer.json()["final_url"]) > 60_000
