@@ -143,7 +143,9 @@ def test_a_complaint_about_the_schema_is_not_taken_for_a_long_page(server, web, 
 def test_a_model_that_reasons_is_given_room_for_it(start, web):
     model = FakeModel(web)
     cut_off = json.dumps({"choices": [{"message": {"role": "assistant", "content": ""}, "finish_reason": "length"}]})
-    model.reply = lambda request: "Apples." if request["max_tokens"] > 10_000 else (200, {"content-type": "application/json"}, cut_off.encode())
+    model.reply = lambda request: (
+        "Apples." if request["max_tokens"] > 10_000 else (200, {"content-type": "application/json"}, cut_off.encode())
+    )
     server = start(**model.settings)
     assert [server.text("summarize", web.page().url) for _ in range(2)] == ["Apples."] * 2
     assert [request["max_tokens"] for request in model.requests()] == [4096, 32_768, 32_768]

@@ -72,14 +72,14 @@ mod os {
     use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
     pub fn processes() -> Vec<u32> {
-        let mut system = System::new();
+        let Ok(mut system) = System::new() else { return Vec::new() };
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing());
         system.processes().keys().map(|pid| pid.as_u32()).collect()
     }
 
     /// In bytes.
     pub fn memory_of(pid: u32) -> u64 {
-        let (mut system, pid) = (System::new(), Pid::from_u32(pid));
+        let (Ok(mut system), pid) = (System::new(), Pid::from_u32(pid)) else { return 0 };
         let wanted = ProcessRefreshKind::nothing().with_memory();
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted);
         system.process(pid).map_or(0, sysinfo::Process::memory)

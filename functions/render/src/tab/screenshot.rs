@@ -18,6 +18,8 @@ const MOST_WEBP_PIXELS: f64 = 40e6;
 const BYTES_A_PIXEL: f64 = 20.0;
 /// A picture larger than this is drawn in strips.
 const MOST_AT_ONCE: f64 = 16e6;
+/// Small enough for two pictures to be drawn at once in the least memory.
+const STRIP: f64 = 11e6;
 /// One smaller than this needs no turn.
 const FEW_PIXELS: f64 = 4e6;
 /// A page that keeps the browser from drawing it does not keep its turn.
@@ -99,10 +101,10 @@ impl Tab<'_> {
         }
         command["format"] = "png".into();
         // A multiple of 100, so that each strip is whole pixels at any usual scale.
-        let step = (MOST_AT_ONCE / pixels_a_row / 100.0).floor().max(1.0) * 100.0;
+        let step = (STRIP / pixels_a_row / 100.0).floor().max(1.0) * 100.0;
         let (mut strips, mut top) = (Vec::new(), 0.0);
         // Between strips the tab keeps tiles of about half a strip's worth again.
-        let mut turn = self.turn(1.5 * MOST_AT_ONCE).await;
+        let mut turn = self.turn(1.5 * STRIP).await;
         while height - top >= 1.0 {
             strips.push(self.draw(clipped(command.clone(), top, step.min(height - top)), &mut turn).await?);
             if strips.iter().map(Bytes::len).sum::<usize>() > LARGEST_FILE {
