@@ -74,7 +74,7 @@ def test_a_page_that_fills_the_browser_fails_alone(start, web):
         assert "north hedge" in bystander.result()
 
 
-def test_a_wait_for_a_tab_can_outlast_the_lease(start, web):
+def test_a_long_wait_for_a_tab_costs_no_second_visit(start, web):
     server = start(browser_tabs="1", page_timeout="4s")
     pages = [web.page() for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:
