@@ -49,16 +49,13 @@ pub fn check(document: &Document) -> Result<(), Error> {
             node.attr("content"),
             (node.tag() == "script").then(|| node.own_text()),
         ];
-        places
-            .into_iter()
-            .flatten()
-            .map(str::to_ascii_lowercase)
-            .any(|place| MARKS.split('|').any(|mark| place.contains(mark)))
+        places.into_iter().flatten().map(str::to_ascii_lowercase).any(|place| has_any(&place, MARKS))
     };
     // A short page of a real site can carry a form with a check on it.
     let has_content =
         document.root().descendants().any(|node| matches!(node.tag(), "article" | "nav" | "textarea"));
-    let says_so = DEMANDS.split('|').any(|demand| text.contains(demand) || title.contains(demand))
+    let says_so = has_any(&text, DEMANDS)
+        || has_any(&title, DEMANDS)
         || TITLES.split('|').any(|known| title_parts().any(|part| part == known));
     // A wall has some way to be passed. A page that only speaks of one has not.
     let can_be_passed = document.root().descendants().any(|node| {
@@ -81,7 +78,6 @@ pub fn check(document: &Document) -> Result<(), Error> {
 
 /// A refusal is a page's headline, where it has one. A page that only speaks of one has another.
 fn is_refusal(root: Node<'_>, title: &str, text: &str, has_content: bool) -> bool {
-    let has_any = |text: &str, phrases: &str| phrases.split('|').any(|phrase| text.contains(phrase));
     let has_digit = |word: &str| word.contains(|sign: char| sign.is_ascii_digit());
     let quotes = |label: &str| {
         let mut references =
@@ -107,6 +103,11 @@ fn is_refusal(root: Node<'_>, title: &str, text: &str, has_content: bool) -> boo
     let has_bare_reference =
         text.split(' ').any(|word| word.len() >= 24 && has_digit(word) && !word.contains('/'));
     refuses && (REFERENCES.split('|').any(quotes) || has_any(text, FIREWALLS) || has_bare_reference)
+}
+
+/// `phrases` has a bar between each two.
+pub fn has_any(text: &str, phrases: &str) -> bool {
+    phrases.split('|').any(|phrase| text.contains(phrase))
 }
 
 /// All that the page says, in lower case, if that is little.

@@ -3,6 +3,7 @@
 use html5ever::local_name;
 
 use crate::Document;
+use crate::challenge::has_any;
 use crate::content::Outline;
 
 /// With more content than this, in bytes, or more headings, a page has something to say.
@@ -115,10 +116,6 @@ fn count_words(sentence: &str) -> (usize, usize) {
             if word.chars().any(|letter| letter > '\u{2e80}') { word.chars().count().div_ceil(2) } else { 1 };
         (all + count, unknown + if STOCK_WORDS.split(' ').any(|stock| stock == word) { 0 } else { count })
     })
-}
-
-fn has_any(text: &str, phrases: &str) -> bool {
-    phrases.split('|').any(|phrase| text.contains(phrase))
 }
 
 fn plain(text: &str) -> String {

@@ -26,7 +26,6 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const TO_MAKE_ROOM: Duration = Duration::from_millis(10);
 
 /// Since when a connection has had no request in hand, if it has none.
-#[derive(Default)]
 struct Idle(Mutex<Option<Instant>>);
 
 impl Idle {
